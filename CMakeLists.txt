@@ -1,0 +1,65 @@
+cmake_minimum_required(VERSION 3.20)
+project(baton VERSION 0.1.0 LANGUAGES C)
+
+option(BATON_TESTS "Build the unit tests" OFF)
+option(BATON_SANITIZE "Build with ASan and UBSan" OFF)
+option(BATON_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+
+add_compile_definitions(_GNU_SOURCE BATON_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
+                    -Wvla -Wundef)
+add_link_options(-Wl,--as-needed)
+if(BATON_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(BATON_SANITIZE)
+  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+foreach(package raft libuv inih jansson libxxhash)
+  pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
+endforeach()
+
+# Each folder of src/ is one library. What follows its name is all that it may use.
+function(baton_folder name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
+  add_library(baton_${name} STATIC ${sources})
+  target_include_directories(baton_${name} PUBLIC src)
+  target_link_libraries(baton_${name} PUBLIC ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY baton_folders baton_${name})
+endfunction()
+
+baton_folder(base m)
+
+baton_folder(os baton_base)
+
+baton_folder(wire baton_base)
+
+get_property(folders GLOBAL PROPERTY baton_folders)
+
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(baton ${cli_sources})
+target_link_libraries(baton PRIVATE ${folders} PkgConfig::jansson)
+
+if(BATON_TESTS)
+  enable_testing()
+  pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+  file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+  foreach(source ${unit_tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE ${folders} PkgConfig::cmocka)
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  endforeach()
+endif()

@@ -1,0 +1,29 @@
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "cli/commands.h"
+
+static int version_main(int argc, char **argv)
+{
+    (void)argc;
+    (void)argv;
+    puts("baton " BATON_VERSION);
+    return 0;
+}
+
+static const struct subcommand COMMANDS[] = {
+    {"version", version_main, "print the version"},
+};
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], "--version") == 0)
+        return version_main(argc, argv);
+    int status = cli_dispatch(argc, argv, "baton: locks, leaders and time for a group of machines.",
+                              COMMANDS, COUNT_OF(COMMANDS));
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0)
+        return cli_fail(EXIT_IO, "cannot write to standard output: %s", strerror(errno));
+    return status;
+}

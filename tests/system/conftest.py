@@ -1,0 +1,32 @@
+import pytest
+
+from harness import Cluster
+
+
+@pytest.fixture
+def make_cluster(tmp_path):
+    """make_cluster(size, *options) gives a cluster that is not yet started, and stops it later."""
+    made = []
+
+    def make(size, *options):
+        directory = tmp_path / f"cluster{len(made)}"
+        directory.mkdir()
+        made.append(Cluster(directory, size, options))
+        return made[-1]
+
+    yield make
+    for cluster in made:
+        for node in cluster.nodes:
+            if node.log_path.exists():
+                print(f"--- log of {node.name}\n{node.log()[-6000:]}")
+        cluster.close()
+
+
+@pytest.fixture
+def cluster(make_cluster):
+    return make_cluster(3).start()
+
+
+@pytest.fixture
+def single(make_cluster):
+    return make_cluster(1).start()
