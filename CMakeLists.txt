@@ -27,7 +27,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-foreach(package raft libuv inih jansson libxxhash)
+foreach(package raft libuv inih jansson libxxhash zlib)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
@@ -42,7 +42,9 @@ endfunction()
 
 baton_folder(base m)
 
-baton_folder(os baton_base)
+baton_folder(os baton_base PkgConfig::zlib)
+
+baton_folder(report baton_os csv)
 
 baton_folder(wire baton_base)
 
