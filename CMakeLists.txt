@@ -48,11 +48,23 @@ baton_folder(report baton_os csv)
 
 baton_folder(wire baton_base)
 
+baton_folder(load baton_os baton_wire PkgConfig::jansson)
+
 get_property(folders GLOBAL PROPERTY baton_folders)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(baton ${cli_sources})
 target_link_libraries(baton PRIVATE ${folders} PkgConfig::jansson)
+
+# The benchmark's own programs. They are no part of the product, which does not need nghttp2.
+pkg_check_modules(nghttp2 QUIET IMPORTED_TARGET libnghttp2)
+if(nghttp2_FOUND)
+  file(GLOB bench_sources CONFIGURE_DEPENDS bench/load/*.c)
+  add_executable(bench_load EXCLUDE_FROM_ALL ${bench_sources})
+  target_link_libraries(bench_load PRIVATE baton_load PkgConfig::nghttp2)
+  add_executable(bench_floor EXCLUDE_FROM_ALL bench/floor.c)
+  target_link_libraries(bench_floor PRIVATE baton_wire)
+endif()
 
 if(BATON_TESTS)
   enable_testing()

@@ -1,0 +1,127 @@
+"""The measurements. Each takes one round on one system, and returns a figure for each row."""
+import dataclasses
+import os
+import select
+import signal
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+
+from processes import BenchError, running
+from systems import System
+
+Figures = dict[str, float]
+
+FILL_LOCKS = 1_000_000
+COMMAND_RUNS = 20
+
+
+def cycles(system: System, seconds: float, **plan: int) -> Figures:
+    if not system.warm:
+        system.warm_up()
+        system.warm = True
+    duration_ms = round(seconds * 1000)
+    return system.load(None, warm_up_ms=duration_ms // 5, duration_ms=duration_ms, **plan)
+
+
+def latency(system: System, seconds: float) -> Figures:
+    report = cycles(system, seconds, clients=1)
+    return {"p50": report["p50"], "p99": report["p99"]}
+
+
+def throughput(system: System, seconds: float) -> Figures:
+    return {"throughput": cycles(system, seconds, clients=64)["grants_per_s"]}
+
+
+def handoffs(system: System, seconds: float) -> Figures:
+    return {"handoffs": cycles(system, seconds, clients=16, one_name=True)["handoffs_per_s"]}
+
+
+def failover_ms(system: System, number: signal.Signals) -> float:
+    victim = system.leader()
+    survivors = [server for server in system.servers if server is not victim]
+    report = system.load(survivors, clients=8, duration_ms=300, victim=victim.pid, signal=number)
+    system.recover(victim)
+    return report["failover_ms"]
+
+
+def killed(system: System, _seconds: float) -> Figures:
+    return {"killed": failover_ms(system, signal.SIGKILL)}
+
+
+def hung(system: System, _seconds: float) -> Figures:
+    return {"hung": failover_ms(system, signal.SIGSTOP)}
+
+
+def speaks(process: subprocess.Popen[bytes], within_s: float) -> bool:
+    assert process.stdout
+    if not select.select([process.stdout], [], [], within_s)[0]:
+        return False
+    if not process.stdout.read(100):
+        raise BenchError(f"{process.args!r} ended with status {process.wait()}")
+    return True
+
+
+def holder(system: System, _seconds: float) -> Figures:
+    lock = system.lock_command(f"holder-{time.monotonic_ns()}")
+    with running([*lock, "sh", "-c", "echo held; exec sleep 60"]) as first:
+        if not speaks(first, 30):
+            raise BenchError(f"{system.name}: a free lock was not granted")
+        with running([*lock, "echo", "next"]) as second:
+            if speaks(second, 0.3):
+                raise BenchError(f"{system.name}: two commands ran under one lock")
+            start = time.perf_counter()
+            os.kill(first.pid, signal.SIGKILL)
+            if not speaks(second, 30):
+                raise BenchError(f"{system.name}: the lock of a killed holder was not passed on")
+            return {"holder": (time.perf_counter() - start) * 1000}
+
+
+def command(system: System, _seconds: float) -> Figures:
+    words = [*system.lock_command("x"), "true"]
+    times_ms = []
+    for _ in range(COMMAND_RUNS):
+        start = time.perf_counter()
+        status = os.waitpid(os.posix_spawnp(words[0], words, os.environ), 0)[1]
+        times_ms.append((time.perf_counter() - start) * 1000)
+        if status != 0:
+            raise BenchError(f"{' '.join(words)} failed")
+    return {"command": statistics.median(times_ms)}
+
+
+def idle(system: System, _seconds: float) -> Figures:
+    system.leader()
+    time.sleep(0.5)
+    return {"idle": max(server.resident_bytes() for server in system.servers) / 1e6}
+
+
+def memory(system: System, _seconds: float) -> Figures:
+    system.start()
+    system.leader()
+    before = [server.resident_bytes() for server in system.servers]
+    system.load(clients=4, pipeline=256, fill=FILL_LOCKS, ttl_ms=60_000)
+    growth = max(server.resident_bytes() - base for server, base in zip(system.servers, before))
+    return {"memory": growth / FILL_LOCKS}
+
+
+@dataclasses.dataclass
+class Part:
+    measure: Callable[[System, float], Figures]
+    rounds: dict[str, int]  # For each system that takes part. Those that take 10 s get fewer.
+
+
+UNDER_LOAD = dict.fromkeys(["baton", "floor", "zookeeper", "etcd", "redis-wait", "redis"], 5)
+
+# In the order in which they run: idle needs unused servers, and the last three restart theirs.
+PARTS = {
+    "idle": Part(idle, {"baton": 1, "zookeeper": 1, "etcd": 1, "redis-wait": 1, "redis": 1}),
+    "throughput": Part(throughput, UNDER_LOAD),
+    "handoffs": Part(handoffs, UNDER_LOAD),
+    "latency": Part(latency, UNDER_LOAD),
+    "command": Part(command, {"baton": 5, "etcd": 5, "flock": 5}),
+    "holder": Part(holder, {"baton": 5, "etcd": 1}),
+    "killed": Part(killed, {"baton": 5, "zookeeper": 3, "etcd": 3}),
+    "hung": Part(hung, {"baton": 5, "zookeeper": 1, "etcd": 3}),
+    "memory": Part(memory, {"baton": 1, "redis": 1}),
+}

@@ -1,0 +1,103 @@
+#include "load/channel.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { READ_SIZE = 16384, REPLY_MAX = 1 << 20, CONNECT_TIMEOUT_S = 3 };
+
+static int connect_to(const struct addrinfo *a, struct error *err)
+{
+    int fd = socket(a->ai_family, a->ai_socktype | SOCK_CLOEXEC, a->ai_protocol);
+    struct timeval timeout = {.tv_sec = CONNECT_TIMEOUT_S};
+    if (fd >= 0 && setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0 &&
+        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0 &&
+        connect(fd, a->ai_addr, a->ai_addrlen) == 0)
+        return fd;
+    error_set(err, "cannot connect: %s", strerror(errno == EINPROGRESS ? ETIMEDOUT : errno));
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+static bool watch(struct channel *c, int operation, struct error *err)
+{
+    struct epoll_event event = {EPOLLIN | (c->blocked ? EPOLLOUT : 0), {.ptr = c}};
+    return epoll_ctl(c->epoll, operation, c->socket, &event) == 0 ||
+           error_set(err, "epoll_ctl: %s", strerror(errno));
+}
+
+bool channel_open(struct channel *c, struct error *err)
+{
+    char port[sizeof "65535"];
+    snprintf(port, sizeof port, "%u", c->server->port);
+    struct addrinfo *found, hints = {.ai_socktype = SOCK_STREAM};
+    int status = getaddrinfo(c->server->host, port, &hints, &found);
+    if (status != 0)
+        return error_set(err, "%s", gai_strerror(status));
+    for (const struct addrinfo *a = found; a && c->socket < 0; a = a->ai_next)
+        c->socket = connect_to(a, err);
+    freeaddrinfo(found);
+    if (c->socket < 0)
+        return false;
+
+    if (c->link.plan->protocol->open)
+        c->link.plan->protocol->open(&c->link);
+    else
+        load_ready(&c->link);
+    return watch(c, EPOLL_CTL_ADD, err);
+}
+
+bool channel_read(struct channel *c, struct error *err)
+{
+    ssize_t count = recv(c->socket, buffer_reserve(&c->in, READ_SIZE), READ_SIZE, MSG_DONTWAIT);
+    if (count < 0 && errno == EAGAIN)
+        return true;
+    if (count <= 0)
+        return error_set(err, "%s", count ? strerror(errno) : "the connection was closed");
+    c->in.size += (size_t)count;
+
+    struct bytes rest = buffer_bytes(&c->in);
+    for (size_t before = SIZE_MAX; rest.size > 0 && rest.size < before;) {
+        before = rest.size;
+        if (!c->link.plan->protocol->receive(&c->link, &rest, err))
+            return false;
+    }
+    buffer_consume(&c->in, c->in.size - rest.size);
+    return c->in.size <= REPLY_MAX || error_set(err, "a reply is too long");
+}
+
+bool channel_flush(struct channel *c, struct error *err)
+{
+    struct buffer *out = &c->link.out;
+    if (out->size == 0)
+        return true;
+    ssize_t count = send(c->socket, out->data, out->size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (count < 0 && errno != EAGAIN)
+        return error_set(err, "%s", strerror(errno));
+    if (count > 0)
+        buffer_consume(out, (size_t)count);
+    if (c->blocked == (out->size > 0))
+        return true;
+    c->blocked = !c->blocked;
+    return watch(c, EPOLL_CTL_MOD, err);
+}
+
+void channel_close(struct channel *c)
+{
+    if (c->socket < 0)
+        return;
+    if (c->link.plan->protocol->close)
+        c->link.plan->protocol->close(&c->link);
+    close(c->socket);
+    c->socket = -1;
+    c->blocked = false;
+    buffer_free(&c->in);
+    buffer_free(&c->link.out);
+    list_init(&c->link.awaited);
+}
