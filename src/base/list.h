@@ -12,11 +12,13 @@ struct list {
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
 /* The body may remove the item that it is given, but no other. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses. */
 #define LIST_EACH(item, head, type, member)                        \
     for (type * item, *item##_next = (type *)(void *)(head)->next; \
          (void *)item##_next != (void *)(head) &&                  \
          ((item) = CONTAINER_OF(item##_next, type, member),        \
          item##_next = (type *)(void *)(item)->member.next, true);)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* For a head, and for an item that is in no list. */
 static inline void list_init(struct list *l)
