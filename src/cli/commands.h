@@ -1,2 +1,3 @@
 /* The subcommands, one file each. */
 #pragma once
+int time_main(int argc, char **argv);

@@ -14,6 +14,7 @@ static int version_main(int argc, char **argv)
 }
 
 static const struct subcommand COMMANDS[] = {
+    {"time", time_main, "the time, and how wrong it may be"},
     {"version", version_main, "print the version"},
 };
 

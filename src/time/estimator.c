@@ -1,0 +1,277 @@
+#include "time/estimator.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/check.h"
+#include "base/memory.h"
+
+#define SIGMAS 4.0
+#define UNKNOWN_RATE_PPB 500e3
+#define OUTLIER_FLOOR_NS 20e3
+#define BIAS_MEMORY 300
+
+/* Some of the sources, seen at one moment from one origin. */
+struct panel {
+    struct mono_time at;
+    int64_t origin_ns;
+    size_t count;
+    struct estimator_source *source[TIME_SOURCES_MAX];
+    struct interval interval[TIME_SOURCES_MAX];
+    double offset_ns[TIME_SOURCES_MAX];
+    double sigma_ns[TIME_SOURCES_MAX];
+    double reach_ns[TIME_SOURCES_MAX]; /* Half the interval's width. */
+};
+
+void estimator_init(struct estimator *e, double max_drift_ppb)
+{
+    *e = (struct estimator){.max_drift_ppb = max_drift_ppb};
+}
+
+void estimator_forget(struct estimator *e, size_t source)
+{
+    free(e->sources[source].track);
+    e->sources[source] = (struct estimator_source){0};
+}
+
+void estimator_clear(struct estimator *e)
+{
+    for (size_t i = 0; i < TIME_SOURCES_MAX; i++)
+        estimator_forget(e, i);
+    free(e->joint);
+    estimator_init(e, e->max_drift_ppb);
+}
+
+static struct ageing current_ageing(const struct estimator *e)
+{
+    return e->valid ? e->estimate.ageing : (struct ageing){0, e->max_drift_ppb + UNKNOWN_RATE_PPB};
+}
+
+static struct interval claimed_from(const struct track *t, int64_t origin_ns)
+{
+    double by_ns = ns_apart(t->origin_ns, origin_ns);
+    return (struct interval){t->claimed.low_ns + by_ns, t->claimed.high_ns + by_ns};
+}
+
+static bool overlap(struct interval a, struct interval b)
+{
+    return a.low_ns <= b.high_ns && b.low_ns <= a.high_ns;
+}
+
+/* Seats the sources that have this verdict. */
+static void seat(struct panel *p, struct estimator *e, enum verdict verdict)
+{
+    for (size_t i = 0; i < TIME_SOURCES_MAX; i++) {
+        if (e->sources[i].verdict != verdict)
+            continue;
+        const struct track *t = e->sources[i].track;
+        size_t n = p->count++;
+        p->source[n] = &e->sources[i];
+        p->interval[n] = claimed_from(t, p->origin_ns);
+        p->offset_ns[n] = filter_offset_ns(&t->filter, p->at, p->origin_ns);
+        p->sigma_ns[n] = filter_offset_sigma_ns(&t->filter, p->at);
+        p->reach_ns[n] = (t->certain.high_ns - t->certain.low_ns) / 2;
+    }
+}
+
+static void reseat(struct panel *p, struct estimator *e, enum verdict verdict)
+{
+    p->count = 0;
+    seat(p, e, verdict);
+}
+
+/* Silent sources must not widen the bound that the others give. But when they fall silent, a
+ * source that they had outvoted must not become the truth, so they keep a veto. */
+static bool vote(struct panel *p, struct estimator *e, size_t awaited, struct interval *bound)
+{
+    reseat(p, e, VERDICT_UNDECIDED);
+    size_t heard = p->count;
+    seat(p, e, VERDICT_SILENT);
+    struct interval of_all;
+    bool all_agree = selection_vote(p->interval, p->count, awaited, &of_all);
+    p->count = heard;
+    if (!selection_vote(p->interval, heard, awaited, bound) ||
+        (all_agree && !overlap(*bound, of_all))) {
+        *bound = of_all;
+        return all_agree;
+    }
+    return true;
+}
+
+/* A server that is wrong by less than its round trip passes the vote, and would still pull an
+ * average far off. One that is much nearer than the rest is more likely right than they are. */
+static void name_outliers(const struct panel *p)
+{
+    if (p->count < 3)
+        return;
+    double centre = selection_median(p->offset_ns, p->count);
+    double usual_sigma = selection_median(p->sigma_ns, p->count);
+    double usual_reach = selection_median(p->reach_ns, p->count);
+    double allowed = fmax(SIGMAS * selection_deviation(p->offset_ns, p->count, centre),
+                          OUTLIER_FLOOR_NS + usual_reach / 10);
+    for (size_t i = 0; i < p->count; i++) {
+        double distance = fabs(p->offset_ns[i] - centre);
+        if (distance > allowed && distance > SIGMAS * hypot(p->sigma_ns[i], usual_sigma) &&
+            p->reach_ns[i] > usual_reach / 2)
+            p->source[i]->verdict = VERDICT_OUTLIER;
+    }
+}
+
+/* Leaves the sources in use on the panel. */
+static void judge(struct panel *p, struct estimator *e, struct interval bound)
+{
+    for (size_t i = 0; i < p->count; i++)
+        p->source[i]->verdict = overlap(p->interval[i], bound) ? VERDICT_USED : VERDICT_FALSE;
+    reseat(p, e, VERDICT_USED);
+    name_outliers(p);
+    reseat(p, e, VERDICT_USED);
+}
+
+static size_t surest(const struct panel *p)
+{
+    size_t best = 0;
+    for (size_t i = 1; i < p->count; i++)
+        if (p->sigma_ns[i] < p->sigma_ns[best])
+            best = i;
+    return best;
+}
+
+/* A path's asymmetry cannot be measured, but it is bounded by the path's length. So the nearest
+ * sources count most. Returns the weighted mean of `values`. */
+static double mean_by_reach(const struct panel *p, const double *values)
+{
+    double sum = 0, total = 0;
+    for (size_t i = 0; i < p->count; i++) {
+        double weight = 1 / (p->reach_ns[i] * p->reach_ns[i] + 1);
+        sum += weight * values[i];
+        total += weight;
+    }
+    return sum / total;
+}
+
+/* Returns the part of `source`'s offset that the others do not share. */
+static double learn_bias(const struct panel *p, struct estimator_source *source, double mean_ns)
+{
+    double own_ns = filter_offset_ns(&source->track->filter, p->at, p->origin_ns);
+    source->bias_samples += source->bias_samples < BIAS_MEMORY;
+    source->bias_ns += (own_ns - mean_ns - source->bias_ns) / source->bias_samples;
+    double biases[TIME_SOURCES_MAX];
+    for (size_t i = 0; i < p->count; i++)
+        biases[i] = p->source[i]->bias_ns;
+    return source->bias_ns - mean_by_reach(p, biases);
+}
+
+static void restart_joint(struct estimator *e, const struct panel *p, double mean_ns)
+{
+    size_t best = surest(p);
+    if (!e->joint)
+        e->joint = mem_alloc(sizeof *e->joint);
+    *e->joint = p->source[best]->track->filter;
+    e->joint->origin_ns += llround(mean_ns - p->offset_ns[best]);
+    e->joint_current = true;
+    for (size_t i = 0; i < p->count; i++) {
+        p->source[i]->bias_ns = p->offset_ns[i] - mean_ns;
+        p->source[i]->bias_samples = 1;
+    }
+}
+
+/* One filter over all samples follows a wandering rate better than an average of filters that
+ * each see a part. `seen` is NULL if the newest sample is not to be used. */
+static const struct filter *combine(struct estimator *e, const struct panel *p,
+                                    struct estimator_source *source, struct observation *seen)
+{
+    if (p->count == 1) {
+        e->joint_current = false;
+        return &p->source[0]->track->filter;
+    }
+    double mean_ns = mean_by_reach(p, p->offset_ns);
+    if (e->joint_current && seen && source->verdict == VERDICT_USED) {
+        seen->offset_ns -= llround(learn_bias(p, source, mean_ns));
+        filter_update(e->joint, seen);
+    }
+    if (!e->joint_current || fabs(filter_offset_ns(e->joint, p->at, p->origin_ns) - mean_ns) >
+                                 SIGMAS * mean_by_reach(p, p->sigma_ns))
+        restart_joint(e, p, mean_ns);
+    return e->joint;
+}
+
+static struct estimate conclude(const struct estimator *e, const struct filter *f,
+                                struct mono_time at, int64_t origin_ns, struct interval bound)
+{
+    double guess_ns = filter_offset_ns(f, at, origin_ns);
+    double offset_ns = round(fmin(fmax(guess_ns, bound.low_ns), bound.high_ns));
+    return (struct estimate){
+        .at = at,
+        .offset_ns = origin_ns + (int64_t)offset_ns,
+        .below_ns = fmax(offset_ns - bound.low_ns, 0),
+        .above_ns = fmax(bound.high_ns - offset_ns, 0),
+        .ageing = {f->mean.rate, e->max_drift_ppb + SIGMAS * sqrt(f->mean.rate_variance)},
+    };
+}
+
+static void age_all(struct estimator *e, struct mono_time to)
+{
+    for (size_t i = 0; i < TIME_SOURCES_MAX; i++) {
+        struct estimator_source *source = &e->sources[i];
+        if (!source->track)
+            continue;
+        track_age(source->track, to, current_ageing(e));
+        bool fresh = mono_before(to, source->track->fresh_until);
+        source->verdict = fresh ? VERDICT_UNDECIDED : VERDICT_SILENT;
+    }
+}
+
+bool estimator_add(struct estimator *e, size_t index, const struct sample *s, size_t awaited)
+{
+    BATON_ASSERT(index < TIME_SOURCES_MAX);
+    struct estimator_source *source = &e->sources[index];
+    if (!source->track)
+        source->track = mem_alloc(sizeof *source->track);
+    struct panel p;
+    p.at = s->exchange.arrived;
+    age_all(e, p.at);
+    struct observation seen;
+    bool expected = track_add(source->track, s, current_ageing(e), &seen);
+    source->verdict = VERDICT_UNDECIDED;
+
+    struct interval bound;
+    p.origin_ns = source->track->origin_ns;
+    if (!vote(&p, e, awaited, &bound))
+        return false;
+    if (fabs(bound.low_ns) > 1e14) {
+        /* This source is days from the majority, and a double has lost the nanoseconds. */
+        p.origin_ns += llround(bound.low_ns);
+        if (!vote(&p, e, awaited, &bound))
+            return false;
+    }
+    judge(&p, e, bound);
+    if (p.count == 0)
+        return false;
+    const struct filter *f = combine(e, &p, source, expected ? &seen : NULL);
+    e->estimate = conclude(e, f, p.at, p.origin_ns, bound);
+    e->valid = true;
+    return true;
+}
+
+void estimator_shift(struct estimator *e, struct span by)
+{
+    for (size_t i = 0; i < TIME_SOURCES_MAX; i++)
+        if (e->sources[i].track)
+            track_shift(e->sources[i].track, by);
+    if (e->joint)
+        e->joint->origin_ns += by.ns;
+    e->estimate.offset_ns += by.ns;
+}
+
+struct estimate estimate_at(const struct estimate *e, struct mono_time at)
+{
+    double dt = seconds_between(at, e->at), wider_ns = e->ageing.drift_ppb * fabs(dt);
+    return (struct estimate){at, e->offset_ns + llround(e->ageing.rate_ppb * dt),
+                             e->below_ns + wider_ns, e->above_ns + wider_ns, e->ageing};
+}
+
+struct estimate estimator_source_estimate(const struct estimator *e, size_t source)
+{
+    const struct track *t = e->sources[source].track;
+    return conclude(e, &t->filter, t->at, t->origin_ns, t->claimed);
+}

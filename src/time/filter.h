@@ -1,0 +1,63 @@
+/* Offset and rate from noisy measurements, with nothing known about the noise.
+ *
+ * A bank of Kalman filters runs side by side, one for each guess at how fast the clock's rate
+ * wanders and at the shape of the noise. The answer is their average, weighted by how well each
+ * has predicted the recent measurements. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/units.h"
+
+enum { FILTER_WANDERS = 8, FILTER_SHAPES = 4 };
+
+/* An error that is uniform within ±half_width_ns, plus a normal one. */
+struct noise {
+    double half_width_ns, sigma_ns;
+};
+
+struct observation {
+    struct mono_time at;
+    int64_t offset_ns; /* The reference minus the local clock. */
+    struct noise noise[FILTER_SHAPES];
+};
+
+/* Offset is in ns, and rate in ns per second, which is ppb. */
+struct belief {
+    double offset, rate;
+    double offset_variance, covariance, rate_variance;
+};
+
+struct filter {
+    struct mono_time at;
+    int64_t origin_ns;  /* Offsets count from here: a double cannot hold the date to 1 ns. */
+    struct belief mean; /* The weighted average of the bank. */
+    struct belief bank[FILTER_WANDERS][FILTER_SHAPES];
+    double log_weight[FILTER_WANDERS][FILTER_SHAPES];
+};
+
+/* Starts from an offset, with a rate that may be anything that a quartz clock does. */
+void filter_start(struct filter *f, struct mono_time at, int64_t offset_ns, double sigma_ns);
+
+/* Returns false, and changes nothing, if no filter of the bank could have predicted this. */
+bool filter_update(struct filter *f, const struct observation *o);
+
+/* Takes the offset afresh from `o`, and becomes unsure of the rate by `rate_sigma_ppb` more. */
+void filter_jump(struct filter *f, const struct observation *o, double rate_sigma_ppb);
+
+/* The offset at `at`, less `origin_ns`. */
+double filter_offset_ns(const struct filter *f, struct mono_time at, int64_t origin_ns);
+double filter_offset_sigma_ns(const struct filter *f, struct mono_time at);
+
+static inline double seconds_between(struct mono_time later, struct mono_time earlier)
+{
+    return (double)mono_since(later, earlier).ns * 1e-9;
+}
+
+/* a - b, for offsets too far apart to subtract as integers. */
+static inline double ns_apart(int64_t a, int64_t b)
+{
+    int64_t difference;
+    return __builtin_sub_overflow(a, b, &difference) ? (double)a - (double)b : (double)difference;
+}

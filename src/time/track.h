@@ -1,0 +1,65 @@
+/* What is known about one source: an interval that holds its time for certain, and a best guess.
+ * An offset is always the source's time minus the local clock. */
+#pragma once
+
+#include "time/delays.h"
+#include "time/filter.h"
+
+/* Cristian, NTP and Berkeley all measure with these four timestamps. */
+struct exchange {
+    struct mono_time sent;    /* T1 */
+    struct utc_time received; /* T2 */
+    struct utc_time replied;  /* T3 */
+    struct mono_time arrived; /* T4 */
+};
+
+static inline struct span exchange_round_trip(const struct exchange *x)
+{
+    return (struct span){mono_since(x->arrived, x->sent).ns - (x->replied.ns - x->received.ns)};
+}
+
+struct sample {
+    struct exchange exchange;
+    struct span source_error; /* How wrong the source says that it may be. */
+    double source_drift_ppb;  /* How fast that grows, if the source says. */
+    struct span min_delay;    /* No packet travels one way in less. */
+    struct span fresh_for;    /* With no newer sample by then, the source counts as silent. */
+};
+
+/* The offset lies between these two, both counted from an origin that the context gives. */
+struct interval {
+    double low_ns, high_ns;
+};
+
+/* How intervals move and widen as time passes. */
+struct ageing {
+    double rate_ppb, drift_ppb;
+};
+
+struct track {
+    uint64_t samples;
+    unsigned surprises; /* Samples in a row that the filter could not explain. */
+    unsigned conflicts; /* Samples in a row that lay outside `certain`. */
+    struct mono_time fresh_until;
+    double source_drift_ppb;
+    double jitter_ns; /* How far samples usually fall from the prediction. */
+
+    struct mono_time at; /* When the intervals hold. */
+    int64_t origin_ns;
+    struct interval certain;
+    struct interval claimed; /* `certain`, widened to hold the samples that conflict with it. */
+
+    struct filter filter;
+    struct delays delays;
+};
+
+/* Moves the intervals on to `to`. */
+void track_age(struct track *t, struct mono_time to, struct ageing ageing);
+
+/* Age the track to the sample's arrival first. Returns whether the sample looked like the ones
+ * before; if so, `seen` is what the filter was told. */
+bool track_add(struct track *t, const struct sample *s, struct ageing ageing,
+               struct observation *seen);
+
+/* The source's time has jumped by a known amount: a leap second. */
+void track_shift(struct track *t, struct span by);
