@@ -1,3 +1,11 @@
 /* The subcommands, one file each. */
 #pragma once
+
+int lock_main(int argc, char **argv);
+int acquire_main(int argc, char **argv);
+int renew_main(int argc, char **argv);
+int release_main(int argc, char **argv);
+int check_main(int argc, char **argv);
+int status_main(int argc, char **argv);
+int dev_main(int argc, char **argv);
 int time_main(int argc, char **argv);

@@ -14,6 +14,13 @@ static int version_main(int argc, char **argv)
 }
 
 static const struct subcommand COMMANDS[] = {
+    {"lock", lock_main, "run a command while holding a lock"},
+    {"acquire", acquire_main, "take a lock, and print its token"},
+    {"renew", renew_main, "make a lock last longer"},
+    {"release", release_main, "give a lock back"},
+    {"check", check_main, "tell whether a token still holds its lock"},
+    {"status", status_main, "show the state of the cluster"},
+    {"dev", dev_main, "run a throw-away cluster on this machine"},
     {"time", time_main, "the time, and how wrong it may be"},
     {"version", version_main, "print the version"},
 };

@@ -1,0 +1,45 @@
+/* The guardian: the process between `baton lock` (the keeper) and the command. The keeper talks to
+ * the cluster and passes on each new expiry. The guardian has the command and all its descendants
+ * dead by the last expiry that it heard of, whatever becomes of the keeper. */
+#pragma once
+
+#include "cli/contend.h"
+
+struct job {
+    char **argv;
+    struct span max_run;
+    bool let_go; /* Of descendants that outlive the command. */
+};
+
+/* From the keeper, one to a packet. */
+struct order {
+    enum {
+        ORDER_EXTEND,  /* The lease now lasts until `expires`. */
+        ORDER_SIGNAL,  /* Pass on `signal`. */
+        ORDER_STOP,    /* The lock is lost. */
+        ORDER_DISMISS, /* The keeper has the outcome, and will release the lock. */
+    } kind;
+    struct mono_time expires;
+    struct caught signal;
+};
+
+enum ending {
+    ENDED_BY_ITSELF,
+    ENDED_LOST,
+    ENDED_MAX_RUN,
+    ENDED_ORPHANED,
+    NOT_ENDED_LEFTOVERS, /* Only a notice: the command has ended, but not its descendants. */
+};
+
+/* From the guardian, once nothing runs under the lock any more. */
+struct outcome {
+    enum ending ending;
+    int status; /* The command's, as a shell would give it. */
+};
+
+/* When a lease that is not renewed leads to KILL. */
+struct mono_time guardian_kill_time(const struct lease *lease);
+
+/* Runs in a fresh child of the keeper, which has the other end of `channel`. If the keeper dies,
+ * this releases the lock. */
+_Noreturn void guardian_main(struct contender *holder, const struct job *job, int channel);

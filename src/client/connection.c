@@ -1,0 +1,107 @@
+#include "client/connection.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+#include "wire/resp.h"
+
+enum { READ_SIZE = 4096, REPLY_MAX = 16 << 20 };
+
+static void set_option(int fd, int level, int name, int value)
+{
+    setsockopt(fd, level, name, &value, sizeof value);
+}
+
+static bool system_error(struct error *err)
+{
+    return error_set(err, "%s", strerror(errno));
+}
+
+bool connection_open(struct connection *c, const union socket_address *to, struct error *err)
+{
+    BATON_ASSERT(!connection_is_open(c));
+    c->fd = socket(to->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (c->fd < 0)
+        return system_error(err);
+    set_option(c->fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    socklen_t size = to->any.sa_family == AF_INET ? sizeof to->v4 : sizeof to->v6;
+    if (connect(c->fd, &to->any, size) != 0 && errno != EINPROGRESS)
+        return system_error(err);
+
+    /* Only RESP3 tells a map from a list. This travels with the first command. */
+    resp_put_array(&c->out, 2);
+    resp_put_text(&c->out, "HELLO");
+    resp_put_text(&c->out, "3");
+    c->greeting = true;
+    return true;
+}
+
+/* While the connection is being made, send() says EAGAIN; if that fails, it says why. */
+bool connection_flush(struct connection *c, struct error *err)
+{
+    if (c->out.size == 0)
+        return true;
+    ssize_t sent = send(c->fd, c->out.data, c->out.size, MSG_NOSIGNAL);
+    if (sent < 0)
+        return errno == EAGAIN || system_error(err);
+    buffer_consume(&c->out, (size_t)sent);
+    return true;
+}
+
+static bool receive(struct connection *c, struct error *err)
+{
+    buffer_consume(&c->in, c->taken);
+    c->taken = 0;
+    if (c->in.size > REPLY_MAX)
+        return error_set(err, "its reply is longer than %d MB", REPLY_MAX >> 20);
+    char *room = buffer_reserve(&c->in, READ_SIZE);
+    ssize_t got = recv(c->fd, room, c->in.capacity - c->in.size, 0);
+    if (got < 0)
+        return errno == EAGAIN || system_error(err);
+    c->in.size += (size_t)got;
+    return got > 0 || error_set(err, "it closed the connection");
+}
+
+static bool take_value(struct connection *c, struct bytes *value, struct error *err)
+{
+    struct bytes rest = bytes_skip(buffer_bytes(&c->in), c->taken);
+    *value = (struct bytes){0};
+    if (resp_take_value(&rest, value) == RESP_MALFORMED)
+        return error_set(err, "it is not a baton node");
+    c->taken += value->size;
+    return true;
+}
+
+bool connection_step(struct connection *c, struct bytes *reply, struct error *err)
+{
+    if (!connection_flush(c, err) || !receive(c, err) || !take_value(c, reply, err))
+        return false;
+    /* A refused greeting stands in for the first reply: it says why we are not welcome. */
+    if (!c->greeting || reply->size == 0 || reply->data[0] == '-')
+        return true;
+    c->greeting = false;
+    return take_value(c, reply, err);
+}
+
+struct pollfd connection_pollfd(const struct connection *c)
+{
+    return (struct pollfd){.fd = c->fd, .events = c->out.size ? POLLIN | POLLOUT : POLLIN};
+}
+
+void connection_keep_alive(struct connection *c)
+{
+    set_option(c->fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(c->fd, IPPROTO_TCP, TCP_KEEPIDLE, 5);
+    set_option(c->fd, IPPROTO_TCP, TCP_KEEPINTVL, 1);
+    set_option(c->fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 10000);
+}
+
+void connection_close(struct connection *c)
+{
+    if (connection_is_open(c))
+        close(c->fd);
+    buffer_free(&c->out);
+    buffer_free(&c->in);
+    *c = CONNECTION_CLOSED;
+}

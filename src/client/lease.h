@@ -1,0 +1,48 @@
+/* Taking a lock, keeping it and giving it back. */
+#pragma once
+
+#include "client/client.h"
+
+struct lock_request {
+    struct bytes name;
+    struct bytes owner, value; /* Either may be empty. */
+    struct span ttl, at_least;
+    struct span wait; /* 0 only tries; SPAN_FOREVER never gives up. */
+
+    /* If set, called when the first try has failed and the wait begins. */
+    void (*on_wait)(const struct lock_request *request, const char *reason);
+};
+
+struct lease {
+    struct bytes name; /* Borrowed from the request. */
+    int64_t token;
+    struct span ttl;
+    struct mono_time expires; /* Nobody else is granted the lock before this, by our clock. */
+    struct mono_time renew_at;
+    bool renewing;
+};
+
+/* On CLIENT_OK at least half of the TTL is left. After any other result, an interrupt included, the
+ * request has been withdrawn if the cluster could be reached. */
+enum client_result lease_acquire(struct client *c, const struct lock_request *request,
+                                 struct interrupt interrupt, struct lease *lease);
+
+/* Call this again and again while using the lock. It returns CLIENT_OK after each renewal,
+ * CLIENT_INTERRUPTED, or CLIENT_LOST. */
+enum client_result lease_keep(struct client *c, struct lease *lease, struct interrupt interrupt);
+
+/* Stops trying at about the time when the lease runs out anyway. */
+enum client_result lease_release(struct client *c, struct lease *lease, struct interrupt interrupt);
+
+/* Single steps on a grant that is known only by its token. Each returns CLIENT_LOST if it is gone.
+ * A `ttl` of 0 keeps the grant's own. */
+enum client_result grant_renew(struct client *c, struct bytes name, int64_t token, struct span ttl,
+                               struct mono_time *expires);
+enum client_result grant_check(struct client *c, struct bytes name, int64_t token);
+enum client_result grant_release(struct client *c, struct bytes name, int64_t token);
+
+/* A random word for an ID, or for one level of an OWNER. */
+struct unique {
+    char text[33];
+};
+struct unique unique_word(void);
