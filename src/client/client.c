@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "client/roster.h"
+#include "client/pool.h"
 #include "os/clock.h"
 #include "wire/resp.h"
 
@@ -27,7 +27,7 @@ enum {
 };
 
 struct client {
-    struct roster roster;
+    struct pool pool;
     bool trusted; /* The list has been found to name one cluster. */
     struct error err;
     struct mono_time now, wake;
@@ -48,7 +48,7 @@ struct client {
 struct client *client_new(const struct client_settings *settings)
 {
     struct client *c = mem_alloc(sizeof *c);
-    roster_init(&c->roster, settings);
+    pool_init(&c->pool, settings);
     c->line = CONNECTION_CLOSED;
     return c;
 }
@@ -63,14 +63,14 @@ void client_disconnect(struct client *c)
 {
     hang_up(c);
     c->calling = false;
-    for (size_t i = 0; i < c->roster.count; i++)
-        server_disconnect(&c->roster.servers[i]);
+    for (size_t i = 0; i < c->pool.count; i++)
+        server_disconnect(&c->pool.servers[i]);
 }
 
 void client_free(struct client *c)
 {
     hang_up(c);
-    roster_free(&c->roster);
+    pool_free(&c->pool);
     buffer_free(&c->words);
     free(c);
 }
@@ -95,13 +95,13 @@ bool client_explain_delay(const struct client *c, struct error *why)
 {
     if (!c->calling || mono_since(c->now, c->began).ns < FIRST_CHECK_MS * NS_PER_MS)
         return false;
-    roster_explain(&c->roster, why);
+    pool_explain(&c->pool, why);
     return true;
 }
 
 bool client_has_contact(const struct client *c)
 {
-    return c->roster.contacted;
+    return c->pool.contacted;
 }
 
 unsigned client_copies_sent(const struct client *c)
@@ -120,8 +120,8 @@ static bool due(struct client *c, struct mono_time t, int64_t delay_ms)
 
 static void ask_others(struct client *c, int64_t interval_ms)
 {
-    for (size_t i = 0; i < c->roster.count; i++) {
-        struct server *s = &c->roster.servers[i];
+    for (size_t i = 0; i < c->pool.count; i++) {
+        struct server *s = &c->pool.servers[i];
         if (s == c->target || s->asking)
             continue;
         if (s->asked.ns == 0 || due(c, s->asked, interval_ms))
@@ -165,14 +165,14 @@ static void send_to(struct client *c, struct server *s)
  * request, so one taken through another node outlives the coordinator. */
 static struct server *pick(struct client *c, struct mono_time since)
 {
-    return roster_pick(&c->roster, c->target, since, !c->call.queues);
+    return pool_pick(&c->pool, c->target, since, !c->call.queues);
 }
 
 static void find_target(struct client *c)
 {
-    c->trusted = c->trusted || due(c, roster_trusted_from(&c->roster), 0);
+    c->trusted = c->trusted || due(c, pool_trusted_from(&c->pool), 0);
     struct server *s = c->trusted ? pick(c, (struct mono_time){0}) : NULL;
-    if (s && s->coordinates && c->call.queues && roster_any_asking(&c->roster) &&
+    if (s && s->coordinates && c->call.queues && pool_any_asking(&c->pool) &&
         !due(c, c->began, FOLLOWER_MS))
         return;
     if (s)
@@ -210,7 +210,7 @@ static void leave_if_failing(struct client *c)
 static void resend_if_stuck(struct client *c)
 {
     struct server *s = c->target;
-    if (c->call.queues || !server_is_ready(s) || !s->serving || !roster_includes(&c->roster, s) ||
+    if (c->call.queues || !server_is_ready(s) || !s->serving || !pool_includes(&c->pool, s) ||
         !due(c, mono_add(c->sent, c->resend_after), 0))
         return;
     c->resend_after.ns *= 2;
@@ -256,24 +256,24 @@ struct events {
 /* Sleeps until `c->wake` at most, and lets the servers handle what has come for them. */
 static struct events sleep_once(struct client *c, struct interrupt interrupt)
 {
-    enum { LINE = INTERRUPT_FDS, ROSTER };
-    struct pollfd fds[ROSTER + SERVERS_MAX * SERVER_FDS];
+    enum { LINE = INTERRUPT_FDS, POOL };
+    struct pollfd fds[POOL + SERVERS_MAX * SERVER_FDS];
     for (size_t i = 0; i < INTERRUPT_FDS; i++)
         fds[i] = (struct pollfd){.fd = interrupt.fds[i], .events = POLLIN};
     fds[LINE] = connection_pollfd(&c->line);
-    roster_pollfds(&c->roster, fds + ROSTER);
+    pool_pollfds(&c->pool, fds + POOL);
 
     struct mono_time wake = mono_min(c->wake, interrupt.at);
     wake = mono_min(wake, mono_add(c->now, span_ms(SLEEP_MAX_MS)));
-    for (size_t i = 0; i < c->roster.count; i++) {
-        if (c->roster.servers[i].asking)
-            wake = mono_min(wake, c->roster.servers[i].give_up);
+    for (size_t i = 0; i < c->pool.count; i++) {
+        if (c->pool.servers[i].asking)
+            wake = mono_min(wake, c->pool.servers[i].give_up);
     }
-    poll_open(fds, ROSTER + c->roster.count * SERVER_FDS, os_sleep_span(c->now, wake));
+    poll_open(fds, POOL + c->pool.count * SERVER_FDS, os_sleep_span(c->now, wake));
 
     c->now = os_now();
     c->wake = MONO_NEVER;
-    roster_step(&c->roster, fds + ROSTER, c->now);
+    pool_step(&c->pool, fds + POOL, c->now);
     struct events events = {!mono_before(c->now, interrupt.at), fds[LINE].revents != 0};
     for (size_t i = 0; i < INTERRUPT_FDS; i++)
         events.interrupted |= fds[i].revents != 0;
@@ -329,14 +329,14 @@ static bool read_line(struct client *c, struct reply *reply, enum client_result 
 
 static enum client_result unavailable(struct client *c)
 {
-    roster_explain(&c->roster, &c->err);
-    bool refused = !c->roster.contacted && roster_unauthorised(&c->roster);
+    pool_explain(&c->pool, &c->err);
+    bool refused = !c->pool.contacted && pool_unauthorised(&c->pool);
     return refused ? CLIENT_NOT_AUTHORISED : CLIENT_UNAVAILABLE;
 }
 
 static enum client_result mixed_clusters(struct client *c)
 {
-    roster_explain_stranger(&c->roster, &c->err);
+    pool_explain_stranger(&c->pool, &c->err);
     return CLIENT_MIXED_CLUSTERS;
 }
 
@@ -368,11 +368,11 @@ enum client_result client_await(struct client *c, struct interrupt interrupt, st
     for (;;) {
         if (c->calling) {
             /* A grant that we have is still renewed and released, in its own cluster. */
-            if (c->roster.stranger && (c->call.acquires || !c->trusted))
+            if (c->pool.stranger && (c->call.acquires || !c->trusted))
                 return end_call(c, mixed_clusters(c));
             route(c);
             /* Nodes that have answered before may be restarting. Otherwise the list is wrong. */
-            if (!c->roster.contacted && roster_all_down(&c->roster))
+            if (!c->pool.contacted && pool_all_down(&c->pool))
                 return end_call(c, unavailable(c));
             c->wake = mono_min(c->wake, c->call.deadline);
         }
@@ -392,12 +392,12 @@ static bool answered_since(const struct server *s, struct mono_time t)
     return s->report.size > 0 && !mono_before(s->answered, t);
 }
 
-static void collect_reports(const struct roster *r, struct mono_time since, struct survey *out)
+static void collect_reports(const struct pool *p, struct mono_time since, struct survey *out)
 {
     const struct server *best = NULL;
     out->count = 0;
-    for (size_t i = 0; i < r->count; i++) {
-        const struct server *s = &r->servers[i];
+    for (size_t i = 0; i < p->count; i++) {
+        const struct server *s = &p->servers[i];
         if (!answered_since(s, since))
             continue;
         out->reports[out->count++] = buffer_bytes(&s->report);
@@ -416,14 +416,14 @@ enum client_result client_survey(struct client *c, struct mono_time deadline, st
     struct mono_time began = c->now = os_now();
     ask_others(c, 0);
     out->count = 0;
-    while (roster_any_asking(&c->roster) && mono_before(c->now, deadline)) {
+    while (pool_any_asking(&c->pool) && mono_before(c->now, deadline)) {
         c->wake = deadline;
         sleep_once(c, NO_INTERRUPT);
-        collect_reports(&c->roster, began, out);
+        collect_reports(&c->pool, began, out);
         if (out->count > 0)
             deadline = mono_min(deadline, mono_add(c->now, span_ms(SURVEY_MS)));
     }
-    if (c->roster.stranger)
+    if (c->pool.stranger)
         return mixed_clusters(c);
     return out->count > 0 ? CLIENT_OK : unavailable(c);
 }

@@ -4,7 +4,7 @@
 #include "client/server.h"
 #include "client/settings.h"
 
-struct roster {
+struct pool {
     struct server *servers;
     size_t count;
 
@@ -16,26 +16,26 @@ struct roster {
     struct mono_time first_answer;
 };
 
-void roster_init(struct roster *r, const struct client_settings *settings);
-void roster_free(struct roster *r);
+void pool_init(struct pool *p, const struct client_settings *settings);
+void pool_free(struct pool *p);
 
 /* `fds` has SERVER_FDS entries for each server. */
-void roster_pollfds(const struct roster *r, struct pollfd *fds);
-void roster_step(struct roster *r, const struct pollfd *fds, struct mono_time now);
+void pool_pollfds(const struct pool *p, struct pollfd *fds);
+void pool_step(struct pool *p, const struct pollfd *fds, struct mono_time now);
 
 /* Whether its last report names our cluster. */
-bool roster_includes(const struct roster *r, const struct server *s);
+bool pool_includes(const struct pool *p, const struct server *s);
 /* From when we have heard enough to believe that the list names one cluster. */
-struct mono_time roster_trusted_from(const struct roster *r);
+struct mono_time pool_trusted_from(const struct pool *p);
 
 /* The best ready server of our cluster that has answered since `since`, or NULL. */
-struct server *roster_pick(struct roster *r, const struct server *except, struct mono_time since,
-                           bool want_coordinator);
+struct server *pool_pick(struct pool *p, const struct server *except, struct mono_time since,
+                         bool want_coordinator);
 
-bool roster_all_down(const struct roster *r);
-bool roster_any_asking(const struct roster *r);
-bool roster_unauthorised(const struct roster *r);
+bool pool_all_down(const struct pool *p);
+bool pool_any_asking(const struct pool *p);
+bool pool_unauthorised(const struct pool *p);
 
 /* These say what is wrong: why nobody serves us, and who disagrees about the cluster. */
-void roster_explain(const struct roster *r, struct error *err);
-void roster_explain_stranger(const struct roster *r, struct error *err);
+void pool_explain(const struct pool *p, struct error *err);
+void pool_explain_stranger(const struct pool *p, struct error *err);
