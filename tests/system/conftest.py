@@ -1,6 +1,7 @@
 import pytest
 
 from harness import Cluster
+from jobs import Job, Relay
 
 
 @pytest.fixture
@@ -30,3 +31,30 @@ def cluster(make_cluster):
 @pytest.fixture
 def single(make_cluster):
     return make_cluster(1).start()
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    """spawn(cluster, *args) runs baton in the background, in tmp_path, and kills it later."""
+    jobs = []
+
+    def start(cluster, *args, **options):
+        jobs.append(Job(options.pop("env", cluster.env), tmp_path, args, **options))
+        return jobs[-1]
+
+    yield start
+    for job in jobs:
+        job.close()
+
+
+@pytest.fixture
+def make_relay():
+    relays = []
+
+    def make(node):
+        relays.append(Relay(node))
+        return relays[-1]
+
+    yield make
+    for relay in relays:
+        relay.close()
