@@ -48,6 +48,8 @@ baton_folder(report baton_os csv)
 
 baton_folder(wire baton_base)
 
+baton_folder(gnss baton_base)
+
 baton_folder(client baton_os baton_wire PkgConfig::inih Threads::Threads)
 
 baton_folder(time baton_wire)

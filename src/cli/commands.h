@@ -10,3 +10,4 @@ int status_main(int argc, char **argv);
 int dev_main(int argc, char **argv);
 int bench_main(int argc, char **argv);
 int time_main(int argc, char **argv);
+int gnss_main(int argc, char **argv);

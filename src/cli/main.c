@@ -23,6 +23,7 @@ static const struct subcommand COMMANDS[] = {
     {"dev", dev_main, "run a throw-away cluster on this machine"},
     {"bench", bench_main, "measure how fast a cluster grants locks"},
     {"time", time_main, "the time, and how wrong it may be"},
+    {"gnss", gnss_main, "position and clock offset from a GPS receiver's data"},
     {"version", version_main, "print the version"},
 };
 

@@ -2,6 +2,7 @@
 
 #include <csv.h>
 #include <ctype.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -278,7 +279,7 @@ static bool may_group_thousands(struct table *t, const char *text, const char *c
            comma - digits <= 3 && digits[0] != '0';
 }
 
-bool table_number(struct table *t, size_t column, double *value, struct error *err)
+bool table_precise_number(struct table *t, size_t column, long double *value, struct error *err)
 {
     const char *text = table_text(t, column), *mark = strpbrk(text, ".,");
     char plain[64], *end;
@@ -288,8 +289,8 @@ bool table_number(struct table *t, size_t column, double *value, struct error *e
     memcpy(plain, text, size + 1);
     if (mark)
         plain[mark - text] = '.';
-    *value = strtod(plain, &end);
-    if (*end || !isfinite(*value))
+    *value = strtold(plain, &end);
+    if (*end || fabsl(*value) > DBL_MAX)
         return bad_cell(t, column, "is not a plain number, such as 1234.5", err);
     if (!mark)
         return true;
@@ -299,6 +300,14 @@ bool table_number(struct table *t, size_t column, double *value, struct error *e
         return bad_cell(t, column, "has another decimal mark than the numbers before it", err);
     t->decimal_mark = *mark;
     return true;
+}
+
+bool table_number(struct table *t, size_t column, double *value, struct error *err)
+{
+    long double precise = 0;
+    bool ok = table_precise_number(t, column, &precise, err);
+    *value = ok ? (double)precise : 0;
+    return ok;
 }
 
 bool table_blame(const struct table *t, struct error *err)

@@ -32,6 +32,8 @@ const char *table_text(const struct table *t, size_t column);
 bool table_int(const struct table *t, size_t column, int64_t *value, struct error *err);
 /* A finite number. A decimal comma is taken where it cannot be a thousands separator. */
 bool table_number(struct table *t, size_t column, double *value, struct error *err);
+/* The same, with the digits for a Unix time to the nanosecond. */
+bool table_precise_number(struct table *t, size_t column, long double *value, struct error *err);
 
 /* Puts "FILE:LINE: " of the present row before `err`, and returns false. */
 bool table_blame(const struct table *t, struct error *err);
