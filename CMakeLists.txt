@@ -27,7 +27,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-foreach(package raft libuv inih jansson libxxhash zlib)
+foreach(package raft libuv inih jansson libxxhash zlib nettle)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
@@ -52,7 +52,7 @@ baton_folder(gnss baton_base)
 
 baton_folder(client baton_os baton_wire PkgConfig::inih Threads::Threads)
 
-baton_folder(time baton_wire)
+baton_folder(time baton_wire PkgConfig::nettle)
 
 baton_folder(load baton_os baton_wire PkgConfig::jansson)
 

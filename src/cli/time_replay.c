@@ -28,7 +28,7 @@ static const char HELP[] =
     "three are empty until a source has answered twice and a majority agrees.\n"
     "\n"
     "  --max-drift RATE   how far the clock's rate may stray from its estimate (15ppm)\n"
-    "  --json             one JSON object for each row\n"
+    "  --json             an object for each row, with drift_ppb: how fast the bound grows\n"
     "\n"
     "Example:\n"
     "  baton time replay --max-drift 1ppm measurements.csv > estimates.csv\n";
@@ -41,7 +41,6 @@ static const struct table_column COLUMNS[] = {
 
 /* Any two timestamps within it can be subtracted. It falls in the year 2116. */
 #define TIMESTAMP_MAX_NS (INT64_MAX / 2)
-#define EXCHANGE_MAX_NS (86400 * NS_PER_S)
 #define USUAL_POLL_NS (64 * NS_PER_S)
 #define REORDER_MAX_NS (10 * NS_PER_S)
 
@@ -117,12 +116,6 @@ static size_t find_source(struct replay *r, const char *name, struct mono_time n
     return at;
 }
 
-static bool is_possible(const struct exchange *x)
-{
-    int64_t took_ns = mono_since(x->arrived, x->sent).ns, held_ns = x->replied.ns - x->received.ns;
-    return took_ns < EXCHANGE_MAX_NS && held_ns >= 0 && held_ns <= took_ns + took_ns / 1000;
-}
-
 static bool take_sample(struct replay *r, const char *name, struct sample *s, struct error *err)
 {
     struct mono_time now = s->exchange.arrived;
@@ -132,7 +125,7 @@ static bool take_sample(struct replay *r, const char *name, struct sample *s, st
                          "the machine its own file",
                          text_show_span(mono_since(r->latest, now)).text);
     r->latest = now;
-    if (!is_possible(&s->exchange)) {
+    if (!exchange_is_possible(&s->exchange)) {
         r->ignored++;
         return true;
     }
@@ -148,18 +141,21 @@ static bool take_sample(struct replay *r, const char *name, struct sample *s, st
 
 static void print_row(const struct replay *r, struct mono_time at)
 {
-    if (!r->estimator.valid) {
-        printf(r->json ? "{\"t4_ns\": %" PRId64
-                         ", \"offset_ns\": null, \"rate_ppb\": null, \"error_ns\": null}\n"
-                       : "%" PRId64 ",,,\n",
-               at.ns);
-        return;
-    }
-    struct estimate e = estimate_at(&r->estimator.estimate, at);
-    printf(r->json ? "{\"t4_ns\": %" PRId64 ", \"offset_ns\": %" PRId64
-                     ", \"rate_ppb\": %.3f, \"error_ns\": %lld}\n"
-                   : "%" PRId64 ",%" PRId64 ",%.3f,%lld\n",
-           at.ns, e.offset_ns, e.ageing.rate_ppb, llround(ceil(fmax(e.below_ns, e.above_ns))));
+    struct estimate e =
+        r->estimator.valid ? estimate_at(&r->estimator.estimate, at) : (struct estimate){0};
+    json_int_t error_ns = llround(ceil(estimate_error_ns(&e)));
+    if (r->json && r->estimator.valid)
+        cli_print_json(json_pack("{sI sI sf sI sf}", "t4_ns", (json_int_t)at.ns, "offset_ns",
+                                 (json_int_t)e.offset_ns, "rate_ppb", e.ageing.rate_ppb, "error_ns",
+                                 error_ns, "drift_ppb", e.ageing.drift_ppb));
+    else if (r->json)
+        cli_print_json(json_pack("{sI sn sn sn sn}", "t4_ns", (json_int_t)at.ns, "offset_ns",
+                                 "rate_ppb", "error_ns", "drift_ppb"));
+    else if (r->estimator.valid)
+        printf("%" PRId64 ",%" PRId64 ",%.3f,%lld\n", at.ns, e.offset_ns, e.ageing.rate_ppb,
+               error_ns);
+    else
+        printf("%" PRId64 ",,,\n", at.ns);
 }
 
 static bool replay_table(struct replay *r, struct table *t, struct error *err)

@@ -34,6 +34,15 @@ void estimator_forget(struct estimator *e, size_t source)
     e->sources[source] = (struct estimator_source){0};
 }
 
+void estimator_silence(struct estimator *e, size_t source)
+{
+    struct track *t = e->sources[source].track;
+    if (t) {
+        t->fresh_until.ns = INT64_MIN;
+        e->sources[source].verdict = VERDICT_SILENT;
+    }
+}
+
 void estimator_clear(struct estimator *e)
 {
     for (size_t i = 0; i < TIME_SOURCES_MAX; i++)
@@ -205,7 +214,7 @@ static struct estimate conclude(const struct estimator *e, const struct filter *
         .offset_ns = origin_ns + (int64_t)offset_ns,
         .below_ns = fmax(offset_ns - bound.low_ns, 0),
         .above_ns = fmax(bound.high_ns - offset_ns, 0),
-        .ageing = {f->mean.rate, e->max_drift_ppb + SIGMAS * sqrt(f->mean.rate_variance)},
+        .ageing = {f->mean.rate, hypot(e->max_drift_ppb, SIGMAS * sqrt(f->mean.rate_variance))},
     };
 }
 

@@ -48,12 +48,19 @@ void estimator_clear(struct estimator *e);
  * the estimate was renewed. */
 bool estimator_add(struct estimator *e, size_t source, const struct sample *s, size_t awaited);
 void estimator_forget(struct estimator *e, size_t source);
+/* The source has stopped answering. Its next sample undoes this. */
+void estimator_silence(struct estimator *e, size_t source);
 
 /* The reference has jumped by a known amount: a leap second. */
 void estimator_shift(struct estimator *e, struct span by);
 
 /* The same estimate, carried to another moment. */
 struct estimate estimate_at(const struct estimate *e, struct mono_time at);
+
+static inline double estimate_error_ns(const struct estimate *e)
+{
+    return e->below_ns > e->above_ns ? e->below_ns : e->above_ns;
+}
 
 /* What one source says by itself. It must have samples. */
 struct estimate estimator_source_estimate(const struct estimator *e, size_t source);

@@ -30,7 +30,7 @@ bool selection_vote(const struct interval *intervals, size_t count, size_t await
 {
     /* All the wrong sources may be among those that have answered. */
     size_t wrong = (count + awaited - 1) / 2;
-    return count > wrong && selection_overlap(intervals, count, count / 2 + 1, result) &&
+    return count > awaited && selection_overlap(intervals, count, count / 2 + 1, result) &&
            selection_overlap(intervals, count, count - wrong, result);
 }
 

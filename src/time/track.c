@@ -47,8 +47,9 @@ static void narrow(struct track *t, int64_t origin_ns, struct interval measured)
 
 /* Queues only ever add delay. So a round trip that is `excess` over the shortest is wrong by at
  * most half of that, and the shortest ones are worth far more than the rest. Two shapes say so,
- * with more and less faith in the shortest. The third suits delays that vary both ways, and the
- * fourth noise that round trips do not show, such as a receiver's. */
+ * with more and less faith in the shortest. The third suits delays that vary both ways, the
+ * fourth noise that round trips do not show, such as a receiver's, and the fifth delays that also
+ * have an upper limit. */
 static void describe_noise(const struct track *t, double round_trip_ns, struct noise *noise)
 {
     double count = (double)t->delays.count, samples = (double)t->samples + 1;
@@ -61,6 +62,8 @@ static void describe_noise(const struct track *t, double round_trip_ns, struct n
     noise[1] = (struct noise){half_excess, floor + spread * fmax(doubt, 0.15)};
     noise[2] = (struct noise){unusual, floor + spread * fmax(doubt, 0.5)};
     noise[3] = (struct noise){unusual, floor + t->jitter_ns};
+    double half_room = (delays_quantile_ns(&t->delays, 1) - round_trip_ns) / 2;
+    noise[4] = (struct noise){fmax(fmin(half_excess, half_room), unusual), noise[0].sigma_ns * 2};
 }
 
 static bool learn(struct track *t, const struct observation *o)

@@ -18,6 +18,15 @@ static inline struct span exchange_round_trip(const struct exchange *x)
     return (struct span){mono_since(x->arrived, x->sent).ns - (x->replied.ns - x->received.ns)};
 }
 
+#define EXCHANGE_MAX_NS (86400 * NS_PER_S)
+
+/* The source cannot have held the request for longer than we waited, give or take the rates. */
+static inline bool exchange_is_possible(const struct exchange *x)
+{
+    int64_t took_ns = mono_since(x->arrived, x->sent).ns, held_ns = x->replied.ns - x->received.ns;
+    return took_ns < EXCHANGE_MAX_NS && held_ns > -NS_PER_US && held_ns <= took_ns + took_ns / 1000;
+}
+
 struct sample {
     struct exchange exchange;
     struct span source_error; /* How wrong the source says that it may be. */
