@@ -42,7 +42,7 @@ endfunction()
 
 baton_folder(base m)
 
-baton_folder(os baton_base PkgConfig::zlib)
+baton_folder(os baton_base PkgConfig::zlib PkgConfig::inih Threads::Threads)
 
 baton_folder(report baton_os csv)
 
@@ -53,6 +53,16 @@ baton_folder(gnss baton_base)
 baton_folder(client baton_os baton_wire PkgConfig::inih Threads::Threads)
 
 baton_folder(time baton_wire PkgConfig::nettle)
+
+baton_folder(cluster baton_wire PkgConfig::raft PkgConfig::libxxhash)
+
+baton_folder(ledger baton_cluster)
+
+baton_folder(lock baton_ledger)
+
+baton_folder(node baton_lock)
+
+baton_folder(daemon baton_node baton_os PkgConfig::libuv)
 
 baton_folder(load baton_os baton_wire PkgConfig::jansson)
 

@@ -7,6 +7,7 @@ int renew_main(int argc, char **argv);
 int release_main(int argc, char **argv);
 int check_main(int argc, char **argv);
 int status_main(int argc, char **argv);
+int serve_main(int argc, char **argv);
 int dev_main(int argc, char **argv);
 int bench_main(int argc, char **argv);
 int time_main(int argc, char **argv);

@@ -20,6 +20,7 @@ static const struct subcommand COMMANDS[] = {
     {"release", release_main, "give a lock back"},
     {"check", check_main, "tell whether a token still holds its lock"},
     {"status", status_main, "show the state of the cluster"},
+    {"serve", serve_main, "run a node"},
     {"dev", dev_main, "run a throw-away cluster on this machine"},
     {"bench", bench_main, "measure how fast a cluster grants locks"},
     {"time", time_main, "the time, and how wrong it may be"},

@@ -4,7 +4,7 @@
 #include <poll.h>
 
 #include "base/bytes.h"
-#include "client/endpoint.h"
+#include "os/endpoint.h"
 
 struct connection {
     int fd;            /* -1 while closed. */

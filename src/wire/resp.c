@@ -85,6 +85,23 @@ void resp_put_status(struct buffer *out, const char *word)
     put_line(out, '+', bytes_of(word));
 }
 
+void resp_put_string_field(struct buffer *out, const char *key, struct bytes text)
+{
+    resp_put_text(out, key);
+    resp_put_string(out, text);
+}
+
+void resp_put_text_field(struct buffer *out, const char *key, const char *text)
+{
+    resp_put_string_field(out, key, bytes_of(text));
+}
+
+void resp_put_int_field(struct buffer *out, const char *key, int64_t number)
+{
+    resp_put_text(out, key);
+    resp_put_int(out, number);
+}
+
 void resp_put_error(struct buffer *out, const char *format, ...)
 {
     char text[1024];

@@ -16,6 +16,10 @@ void resp_put_number_string(struct buffer *out, int64_t number);
 void resp_put_int(struct buffer *out, int64_t number);
 void resp_put_nil(struct buffer *out, enum resp_version version);
 void resp_put_status(struct buffer *out, const char *word);
+/* One pair of a map. */
+void resp_put_text_field(struct buffer *out, const char *key, const char *text);
+void resp_put_string_field(struct buffer *out, const char *key, struct bytes text);
+void resp_put_int_field(struct buffer *out, const char *key, int64_t number);
 /* The text starts with a word in capitals. Pass users' text through text_show(). */
 void resp_put_error(struct buffer *out, const char *format, ...) PRINTF_LIKE(2, 3);
 

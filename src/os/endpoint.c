@@ -1,4 +1,4 @@
-#include "client/endpoint.h"
+#include "os/endpoint.h"
 
 #include <arpa/inet.h>
 #include <netdb.h>

@@ -1,0 +1,59 @@
+/* Linear probing. The slots hold the hashes, so resizing never touches the items. */
+#include "base/index.h"
+
+#include <stdlib.h>
+
+#include "base/check.h"
+#include "base/memory.h"
+
+enum { LEAST_CAPACITY = 16, SHRINK_ABOVE = 1024 };
+
+static void put(struct index *x, struct index_slot slot)
+{
+    size_t mask = x->capacity - 1, i = slot.hash & mask;
+    while (x->slots[i].item)
+        i = (i + 1) & mask;
+    x->slots[i] = slot;
+}
+
+static void resize(struct index *x, size_t capacity)
+{
+    struct index old = *x;
+    x->slots = mem_alloc(capacity * sizeof *x->slots);
+    x->capacity = capacity;
+    for (size_t i = 0; i < old.capacity; i++)
+        if (old.slots[i].item)
+            put(x, old.slots[i]);
+    free(old.slots);
+}
+
+void index_add(struct index *x, uint64_t hash, void *item)
+{
+    if (++x->count * 4 > x->capacity * 3)
+        resize(x, x->capacity ? x->capacity * 2 : LEAST_CAPACITY);
+    put(x, (struct index_slot){hash, item});
+}
+
+void index_remove(struct index *x, uint64_t hash, const void *item)
+{
+    size_t mask = x->capacity - 1, hole = hash & mask;
+    for (; x->slots[hole].item != item; hole = (hole + 1) & mask)
+        BATON_ASSERT(x->slots[hole].item);
+
+    /* Move back each later item that a search would no longer reach across the hole. */
+    for (size_t i = (hole + 1) & mask; x->slots[i].item; i = (i + 1) & mask) {
+        if (((i - x->slots[i].hash) & mask) >= ((i - hole) & mask)) {
+            x->slots[hole] = x->slots[i];
+            hole = i;
+        }
+    }
+    x->slots[hole].item = NULL;
+    if (--x->count * 8 < x->capacity && x->capacity > SHRINK_ABOVE)
+        resize(x, x->capacity / 2);
+}
+
+void index_free(struct index *x)
+{
+    free(x->slots);
+    *x = (struct index){0};
+}

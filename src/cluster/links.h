@@ -1,0 +1,87 @@
+/* One link to each other node, and the failure detector: a link is up only while its peer is heard.
+ *
+ * Of two nodes, the one with the lesser name dials. The other's dial only exchanges hellos: it
+ * tells a restarted node's peers to call now, and lets both ends see settings that disagree. */
+#pragma once
+
+#include "cluster/store.h"
+#include "wire/peer.h"
+
+struct link {
+    struct channel *channel; /* NULL while the link is down. */
+    struct channel *dial;    /* Our call, until it is answered. */
+    uint64_t serial;         /* Counts the times that the link came up. */
+    uint64_t incarnation, directory_id;
+    int64_t weight;
+    struct span failure_timeout; /* The peer's. */
+    struct mono_time up_since, last_heard;
+    struct mono_time dial_at; /* When to dial, or to give up on `dial`. */
+    unsigned strikes;         /* How often the link has broken soon after it came up. */
+    struct problem problem;
+};
+
+struct links {
+    struct host *host;
+    struct store *store;
+    struct roster *roster; /* The store's. */
+    struct link to[NODES_MAX];
+    node_set up;
+    node_set fell, rose; /* Since the node last took note. A link may be in both. */
+    bool open;           /* No link is made until the roster is on disk. */
+    struct buffer body;  /* Of the message being written. */
+    struct problem stranger;
+    struct mono_time stranger_until;
+};
+
+void links_init(struct links *l, struct host *host, struct store *store);
+void links_free(struct links *l);
+
+/* A node that should be dialled now, or NO_NODE. Answer with links_dial(). */
+int links_to_dial(const struct links *l);
+void links_dial(struct links *l, int slot, struct channel *channel);
+
+/* Handles the first message on a channel. Returns the peer, or NO_NODE if it closed the channel.
+ * This is also where the cluster forms: the roster then gains its id, and the links close. */
+int links_on_hello(struct links *l, struct channel *channel, struct message *message);
+void links_on_closed(struct links *l, const struct channel *channel);
+void links_drop(struct links *l, int slot, const char *why);
+
+/* Drops the links that have been silent too long. */
+void links_turn(struct links *l);
+struct mono_time links_deadline(const struct links *l);
+
+/* How often to send heartbeats, so that no peer takes this node for silent. */
+struct span links_beat(const struct links *l);
+
+/* Fill the buffer that links_compose() returns, then send it. Links that are down are skipped. */
+static inline struct buffer *links_compose(struct links *l)
+{
+    l->body.size = 0;
+    return &l->body;
+}
+
+void links_send(struct links *l, node_set to, enum message_kind kind);
+
+static inline int links_self(const struct links *l)
+{
+    return l->roster->self;
+}
+
+static inline node_set links_peers(const struct links *l)
+{
+    return l->roster->nodes & ~set_of(links_self(l));
+}
+
+/* This node, and those that it has a link to. */
+static inline node_set links_reach(const struct links *l)
+{
+    return l->up | set_of(links_self(l));
+}
+
+static inline const char *links_name(const struct links *l, int slot)
+{
+    return slot == NO_NODE ? "" : l->roster->names[slot];
+}
+
+/* The members of `view` that are within reach, in the incarnation that it lists. */
+node_set links_present(const struct links *l, const struct view *view);

@@ -1,0 +1,43 @@
+#include "cluster/raft_guards.h"
+
+#include "base/check.h"
+
+/* A follower would commit, and acknowledge, all of its log: also a stale end that the leader's
+ * message did not reach and has yet to replace. */
+void raft_guard_incoming(struct raft_guards *g, struct raft_message *m)
+{
+    if (m->type == RAFT_IO_INSTALL_SNAPSHOT)
+        g->matched = m->install_snapshot.last_index;
+    if (m->type != RAFT_IO_APPEND_ENTRIES)
+        return;
+    struct raft_append_entries *append = &m->append_entries;
+    g->matched = append->prev_log_index + append->n_entries;
+    if (append->leader_commit > g->matched)
+        append->leader_commit = g->matched;
+}
+
+void raft_guard_outgoing(const struct raft_guards *g, const struct raft *raft,
+                         struct raft_message *m)
+{
+    struct raft_append_entries_result *result = &m->append_entries_result;
+    if (m->type == RAFT_IO_APPEND_ENTRIES_RESULT && !result->rejected &&
+        result->last_log_index > g->matched)
+        result->last_log_index = g->matched;
+
+    /* A refused pre-vote would echo the candidate's term, so the node with the best log might
+     * never learn that its term is too low to win. */
+    if (m->type == RAFT_IO_REQUEST_VOTE_RESULT && !m->request_vote_result.vote_granted)
+        m->request_vote_result.term = raft->current_term;
+}
+
+/* A leader would commit an entry of an older term by counting its replicas, although a later
+ * leader may still replace it. libraft only ever counts for the last entry: make that one ours. */
+void raft_guard_leadership(struct raft_guards *g, struct raft *raft)
+{
+    bool was_leading = g->leading;
+    g->leading = raft_state(raft) == RAFT_LEADER;
+    if (g->leading && !was_leading) {
+        int status = raft_barrier(raft, &g->barrier, NULL);
+        BATON_ASSERT(status == 0);
+    }
+}

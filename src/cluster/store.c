@@ -1,0 +1,215 @@
+#include "cluster/store.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "cluster/decree.h"
+
+static const struct bytes MAGIC = {"baton\n", 6};
+
+/* The first snapshot is the same on every founder, so Raft needs no bootstrap. */
+static void found(struct store *s)
+{
+    struct decree decree;
+    struct buffer data = {0};
+    decree_init(&decree, s->roster.nodes);
+    decree_put(&data, &decree);
+
+    struct raft_server servers[NODES_MAX];
+    struct raft_snapshot snapshot = {
+        .index = 1,
+        .term = 1,
+        .configuration.servers = servers,
+        .configuration_index = 1,
+        .bufs = &(struct raft_buffer){data.data, data.size},
+        .n_bufs = 1,
+    };
+    NODE_SET_EACH (slot, s->roster.nodes)
+        servers[snapshot.configuration.n++] =
+            (struct raft_server){.id = raft_id_of(slot), .role = RAFT_VOTER};
+    s->term = 1;
+    store_set_snapshot(s, &snapshot, 0);
+    buffer_free(&data);
+}
+
+static XXH64_canonical_t checksum(const char *data, size_t size)
+{
+    XXH64_canonical_t sum;
+    XXH64_canonicalFromHash(&sum, XXH64(data, size, 0));
+    return sum;
+}
+
+static bool decode_raft(struct store *s, struct reader *in)
+{
+    s->term = take_number(in);
+    s->vote = take_at_most(in, NODES_MAX);
+    s->first_index = take_number(in);
+    struct reader snapshot = {.rest = take_bytes(in, STORE_BYTES_MAX)};
+    struct reader entries = {.rest = take_bytes(in, STORE_BYTES_MAX)};
+    buffer_append(&s->snapshot, snapshot.rest.data, snapshot.rest.size);
+    buffer_append(&s->entries, entries.rest.data, entries.rest.size);
+    for (; entries.rest.size > 0; s->entry_count++)
+        raft_entry_peek(&entries);
+
+    struct raft_snapshot *decoded = raft_snapshot_take(&snapshot);
+    if (!decoded)
+        return false;
+    bool joined = s->first_index > 0 && s->first_index <= decoded->index + 1 &&
+                  s->first_index + s->entry_count > decoded->index;
+    struct decree decree;
+    struct reader data = {.rest = raft_buffer_bytes(&decoded->bufs[0])};
+    decree_take(&data, &decree);
+    raft_snapshot_free(decoded);
+    return joined && !data.failed && !entries.failed && !in->failed;
+}
+
+static bool decode(struct store *s, struct bytes image, struct error *err)
+{
+    static const char DAMAGED[] = "it is damaged (%s), and a node that forgets its votes could "
+                                  "grant a lock twice; it will not start from this file";
+    size_t sum_size = sizeof(XXH64_canonical_t);
+    if (image.size < MAGIC.size + sum_size || memcmp(image.data, MAGIC.data, MAGIC.size) != 0)
+        return error_set(err, DAMAGED, "it does not start as baton's data does");
+    image.size -= sum_size;
+    if (memcmp(checksum(image.data, image.size).digest, image.data + image.size, sum_size) != 0)
+        return error_set(err, DAMAGED, "its checksum is wrong");
+
+    struct reader in = {.rest = bytes_skip(image, MAGIC.size)};
+    uint64_t format = take_number(&in);
+    if (format != STORE_FORMAT)
+        return error_set(err,
+                         "it has data format %" PRIu64 ", and this release reads format %d; run "
+                         "the release that wrote it, or a later one",
+                         format, STORE_FORMAT);
+    roster_take(&in, &s->roster);
+    return decode_raft(s, &in) || error_set(err, DAMAGED, "its contents make no sense");
+}
+
+bool store_open(struct store *s, struct host *host, const struct bytes *image, struct error *err)
+{
+    *s = (struct store){.host = host};
+    struct roster wanted;
+    roster_found(&wanted, &host->settings, host_new_id(host));
+    if (image && !decode(s, *image, err))
+        return false;
+
+    /* Until the cluster forms nothing has been promised, so a mistyped list can be put right. */
+    if (!s->roster.cluster_id) {
+        if (image)
+            wanted.directory_ids[wanted.self] = s->roster.directory_ids[s->roster.self];
+        s->roster = wanted;
+        found(s);
+    }
+    if (strcmp(s->roster.names[s->roster.self], host->settings.name) != 0)
+        return error_set(err, "it belongs to node %s, not %s; correct --name or --data",
+                         s->roster.names[s->roster.self], host->settings.name);
+    if (!roster_same_names(&s->roster, &wanted))
+        return error_set(err,
+                         "it belongs to a cluster of the nodes %s, not %s; correct --node or "
+                         "--data",
+                         roster_list(&s->roster, s->roster.nodes).text,
+                         roster_list(&wanted, wanted.nodes).text);
+    return true;
+}
+
+void store_free(struct store *s)
+{
+    buffer_free(&s->snapshot);
+    buffer_free(&s->entries);
+    buffer_free(&s->image);
+}
+
+void store_append(struct store *s, const struct raft_entry *entries, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        raft_entry_put(&s->entries, &entries[i]);
+    s->entry_count += count;
+    s->changed = true;
+}
+
+static size_t bytes_of_first(const struct store *s, size_t count)
+{
+    BATON_ASSERT(count <= s->entry_count);
+    struct reader in = {.rest = buffer_bytes(&s->entries)};
+    for (size_t i = 0; i < count; i++)
+        raft_entry_peek(&in);
+    return s->entries.size - in.rest.size;
+}
+
+void store_truncate(struct store *s, raft_index index)
+{
+    s->entries.size = bytes_of_first(s, index - s->first_index);
+    s->entry_count = index - s->first_index;
+    s->changed = true;
+}
+
+void store_set_snapshot(struct store *s, const struct raft_snapshot *snapshot, unsigned trailing)
+{
+    s->snapshot.size = 0;
+    raft_snapshot_put(&s->snapshot, snapshot);
+    if (trailing == 0) {
+        s->entries.size = s->entry_count = 0;
+        s->first_index = snapshot->index + 1;
+    } else if (snapshot->index >= s->first_index + trailing) {
+        size_t dropped = snapshot->index + 1 - trailing - s->first_index;
+        buffer_consume(&s->entries, bytes_of_first(s, dropped));
+        s->entry_count -= dropped;
+        s->first_index += dropped;
+    }
+    s->changed = true;
+}
+
+bool store_take_image(struct store *s, struct bytes *image)
+{
+    if (!s->changed || s->writing || !host_reached(s->host, s->since))
+        return false;
+    struct buffer *out = &s->image;
+    out->size = 0;
+    buffer_append(out, MAGIC.data, MAGIC.size);
+    put_number(out, STORE_FORMAT);
+    roster_put(out, &s->roster);
+    put_number(out, s->term);
+    put_number(out, s->vote);
+    put_number(out, s->first_index);
+    put_bytes(out, buffer_bytes(&s->snapshot));
+    put_bytes(out, buffer_bytes(&s->entries));
+    XXH64_canonical_t sum = checksum(out->data, out->size);
+    buffer_append(out, &sum, sizeof sum);
+
+    s->changed = false;
+    s->writing = true;
+    s->since = s->host->now;
+    *image = buffer_bytes(out);
+    return true;
+}
+
+static bool is_slow(const struct store *s)
+{
+    return s->writing && host_reached(s->host, mono_add(s->since, host_timeouts(s->host, 1)));
+}
+
+void store_on_written(struct store *s, const char *failure)
+{
+    BATON_ASSERT(s->writing);
+    if (failure) {
+        problem_set(s->host, &s->problem,
+                    "cannot write to the data directory: %s; this node does not vote until it can",
+                    failure);
+        s->changed = true;
+        s->since = host_after(s->host, host_timeouts(s->host, 1));
+    } else if (is_slow(s)) {
+        store_turn(s);
+    } else if (s->problem.text[0]) {
+        host_log(s->host, "the disk works well again");
+        problem_clear(&s->problem);
+    }
+    s->writing = false;
+}
+
+void store_turn(struct store *s)
+{
+    if (is_slow(s))
+        problem_set(s->host, &s->problem,
+                    "the disk is slow: a write to the data directory took longer than the failure "
+                    "timeout");
+}

@@ -1,0 +1,206 @@
+#include "daemon/config.h"
+
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cluster/election/election.h"
+#include "os/config_file.h"
+
+enum { WEIGHT_MAX = 1000000000, TIMEOUT_LEAST_MS = 50, TIMEOUT_MOST_MS = 60000 };
+
+static bool copy_name(char name[static NODE_NAME_MAX + 1], struct bytes text, struct error *err)
+{
+    snprintf(name, NODE_NAME_MAX + 1, "%.*s", (int)text.size, text.data);
+    return (text.size <= NODE_NAME_MAX && roster_valid_name(name)) ||
+           error_set(err,
+                     "'%s' is no name for a node; use 1 to %d letters, digits, '.', '-' or '_'",
+                     text_show(text).text, NODE_NAME_MAX);
+}
+
+static bool set_name(struct config *config, const char *value, struct error *err)
+{
+    return copy_name(config->settings.name, bytes_of(value), err);
+}
+
+static bool set_data(struct config *config, const char *value, struct error *err)
+{
+    int length = snprintf(config->data, sizeof config->data, "%s", value);
+    return (length > 0 && length < PATH_MAX) || error_set(err, "the path is empty or too long");
+}
+
+static bool add_node(struct config *config, const char *value, struct error *err)
+{
+    struct settings *s = &config->settings;
+    struct node_entry node;
+    const char *address = value + strcspn(value, "=");
+    struct bytes name = {value, (size_t)(address - value)};
+    if (!*address++)
+        return error_set(err, "'%s' is not NAME=HOST:PORT", text_show_string(value).text);
+    while (name.size > 0 && name.data[name.size - 1] == ' ')
+        name.size--;
+    if (!copy_name(node.name, name, err) ||
+        !address_parse(address + strspn(address, " "), DEFAULT_PORT, &node.address, err))
+        return false;
+    for (int i = 0; i < s->founder_count; i++) {
+        if (strcmp(s->founders[i].name, node.name) == 0)
+            return error_set(err, "%s is listed twice", node.name);
+        if (address_equal(&s->founders[i].address, &node.address))
+            return error_set(err, "%s and %s have the same address; give each its own",
+                             s->founders[i].name, node.name);
+    }
+    if (s->founder_count == NODES_MAX)
+        return error_set(err, "a cluster has at most %d nodes; other hosts can be clients",
+                         NODES_MAX);
+    s->founders[s->founder_count++] = node;
+    return true;
+}
+
+static bool set_listen(struct config *config, const char *value, struct error *err)
+{
+    return address_parse(value, DEFAULT_PORT, &config->listen, err);
+}
+
+static bool set_weight(struct config *config, const char *value, struct error *err)
+{
+    return text_parse_int(value, -WEIGHT_MAX, WEIGHT_MAX, &config->settings.weight, err);
+}
+
+static bool set_election(struct config *config, const char *value, struct error *err)
+{
+    const struct election_algorithm *algorithm = election_find(value);
+    if (!algorithm)
+        return error_set(err, "there is no election '%s'; use bully", text_show_string(value).text);
+    snprintf(config->settings.election, sizeof config->settings.election, "%s", algorithm->name);
+    return true;
+}
+
+static bool set_mutex(struct config *config, const char *value, struct error *err)
+{
+    (void)config;
+    return bytes_is_word(bytes_of(value), "central") ||
+           error_set(err, "there is no algorithm '%s'; use central", text_show_string(value).text);
+}
+
+static bool set_failure_timeout(struct config *config, const char *value, struct error *err)
+{
+    struct span *timeout = &config->settings.failure_timeout;
+    if (!text_parse_span(value, timeout, err))
+        return false;
+    return (timeout->ns >= span_ms(TIMEOUT_LEAST_MS).ns &&
+            timeout->ns <= span_ms(TIMEOUT_MOST_MS).ns) ||
+           error_set(err, "%s is not from 50ms to 60s; a number alone means seconds",
+                     text_show_span(*timeout).text);
+}
+
+const struct config_key CONFIG_KEYS[] = {
+    {"name", "NAME", "this node (default: the host's name)", set_name, false},
+    {"data", "DIR", "its directory (default: ~/.local/state/baton/NAME)", set_data, false},
+    {"node", "NAME=HOST:PORT", "repeated: the 1 to 9 founding nodes (default: this one)", add_node,
+     true},
+    {"listen", "HOST:PORT", "where to bind, if not this node's own address", set_listen, false},
+    {"weight", "N", "the heaviest live node coordinates (default: 0)", set_weight, false},
+    {"election", "NAME", "bully", set_election, false},
+    {"mutex", "NAME", "central", set_mutex, false},
+    {"failure-timeout", "TIME", "silence after which a peer is suspected (default: 500ms)",
+     set_failure_timeout, false},
+};
+const size_t CONFIG_KEY_COUNT = COUNT_OF(CONFIG_KEYS);
+_Static_assert(COUNT_OF(CONFIG_KEYS) <= CONFIG_KEYS_MAX, "one bit for each key");
+
+struct loading {
+    struct config *config;
+    uint64_t flagged, filed; /* One bit for each key. */
+};
+
+static bool on_line(void *context, const char *name, const char *value, struct error *err)
+{
+    struct loading *loading = context;
+    if (strncmp(name, "node ", 5) == 0)
+        return error_set(err, "write a node as: node = NAME=HOST:PORT");
+    for (size_t i = 0; i < CONFIG_KEY_COUNT; i++) {
+        const struct config_key *key = &CONFIG_KEYS[i];
+        uint64_t bit = UINT64_C(1) << i;
+        if (strcmp(key->name, name) != 0)
+            continue;
+        if ((loading->filed & bit) && !key->repeats)
+            return error_set(err, "%s is set twice; keep one", name);
+        loading->filed |= bit;
+        return (loading->flagged & bit) || key->set(loading->config, value, err) ||
+               error_wrap(err, "%s", name);
+    }
+    return error_set(err, "there is no key '%s'; 'baton serve --help' lists them",
+                     text_show_string(name).text);
+}
+
+static bool default_name(struct config *config, struct error *err)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    return set_name(config, host, err) || error_wrap(err, "--name is needed");
+}
+
+static bool default_data(struct config *config, struct error *err)
+{
+    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    const struct passwd *user = home && *home ? NULL : getpwuid(geteuid());
+    if (user)
+        home = user->pw_dir;
+    if (state && *state != '/')
+        state = NULL;
+    if (!state && !(home && *home))
+        return error_set(err, "--data is needed: this user has no home directory");
+    struct buffer path = {0};
+    buffer_printf(&path, "%s%s/baton/%s", state ? state : home, state ? "" : "/.local/state",
+                  config->settings.name);
+    bool valid = set_data(config, path.data, err);
+    buffer_free(&path);
+    return valid;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(((const struct node_entry *)a)->name, ((const struct node_entry *)b)->name);
+}
+
+static bool complete(struct config *config, struct error *err)
+{
+    struct settings *s = &config->settings;
+    if ((!s->name[0] && !default_name(config, err)) ||
+        (!config->data[0] && !default_data(config, err)))
+        return false;
+    struct node_entry alone = {.address = {"127.0.0.1", DEFAULT_PORT}};
+    memcpy(alone.name, s->name, sizeof alone.name);
+    if (config->listen.port)
+        alone.address = config->listen;
+    if (s->founder_count == 0)
+        s->founders[s->founder_count++] = alone;
+
+    qsort(s->founders, (size_t)s->founder_count, sizeof alone, by_name);
+    const struct node_entry *self =
+        bsearch(&alone, s->founders, (size_t)s->founder_count, sizeof alone, by_name);
+    if (!self)
+        return error_set(err,
+                         "this node, %s, is not among the nodes; set --name to one of them, or "
+                         "add --node %s=HOST:PORT",
+                         s->name, s->name);
+    if (!config->listen.port)
+        config->listen = self->address;
+    return true;
+}
+
+bool config_load(struct config *config, const char *path, const struct config_flag *flags,
+                 size_t flag_count, struct error *err)
+{
+    *config = (struct config){
+        .settings = {.failure_timeout = span_ms(500), .mutex = "central", .election = "bully"}};
+    struct loading loading = {.config = config};
+    for (size_t i = 0; i < flag_count; i++) {
+        loading.flagged |= UINT64_C(1) << (flags[i].key - CONFIG_KEYS);
+        if (!flags[i].key->set(config, flags[i].value, err))
+            return error_wrap(err, "--%s", flags[i].key->name);
+    }
+    return (!path || config_file_read(path, on_line, &loading, err)) && complete(config, err);
+}

@@ -1,0 +1,197 @@
+#include "daemon/daemon.h"
+
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "daemon/sockets.h"
+#include "daemon/storage.h"
+#include "os/clock.h"
+
+enum { SPARE_DESCRIPTORS = 64, TRIM_ABOVE_ITEMS = 2000, TRIM_PERIOD_MS = 1000 };
+
+static const int STOP_SIGNALS[] = {SIGTERM, SIGINT};
+
+struct daemon {
+    uv_loop_t loop;
+    struct node *node;
+    struct storage storage;
+    struct sockets sockets;
+    uv_prepare_t turn;
+    uv_timer_t alarm, trim;
+    struct mono_time alarm_at;
+    uv_signal_t signals[COUNT_OF(STOP_SIGNALS)];
+    size_t most_items, last_items;
+};
+
+static void log_line(void *context, const char *line)
+{
+    (void)context;
+    struct timespec now;
+    struct tm utc;
+    char stamp[32];
+    clock_gettime(CLOCK_REALTIME, &now);
+    strftime(stamp, sizeof stamp, "%FT%T", gmtime_r(&now.tv_sec, &utc));
+    fprintf(stderr, "%s.%03ldZ %s\n", stamp, now.tv_nsec / (long)NS_PER_MS, line);
+}
+
+static void on_saved(void *context, const char *failure)
+{
+    node_on_saved(((struct daemon *)context)->node, os_now(), failure);
+}
+
+/* Waking the loop is enough: a turn follows. */
+static void on_alarm(uv_timer_t *alarm)
+{
+    CONTAINER_OF(alarm, struct daemon, alarm)->alarm_at = MONO_NEVER;
+}
+
+/* The C library keeps freed memory for itself. Hand it back once a large table has drained. */
+static void on_trim(uv_timer_t *trim)
+{
+    struct daemon *d = CONTAINER_OF(trim, struct daemon, trim);
+    size_t items = node_item_count(d->node);
+    if (d->most_items > TRIM_ABOVE_ITEMS && items < d->most_items / 2 &&
+        items * 2 >= d->last_items) {
+        malloc_trim(0);
+        d->most_items = items;
+    }
+    d->last_items = items;
+}
+
+static void on_stop_signal(uv_signal_t *handle, int number)
+{
+    struct daemon *d = handle->data;
+    host_log(&d->node->host, "stopping on SIG%s", sigabbrev_np(number));
+    node_stop(d->node, os_now());
+}
+
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    (void)unused;
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+static void close_all(struct daemon *d)
+{
+    sockets_close(&d->sockets);
+    uv_walk(&d->loop, close_handle, NULL);
+}
+
+/* Runs just before the loop sleeps, so it sees all the input of this turn at once. */
+static void on_turn(uv_prepare_t *turn)
+{
+    struct daemon *d = CONTAINER_OF(turn, struct daemon, turn);
+    struct mono_time now = os_now();
+    struct bytes image;
+    node_turn(d->node, now);
+    sockets_flush(&d->sockets);
+    if (node_has_stopped(d->node)) {
+        close_all(d);
+        return;
+    }
+    if (node_take_image(d->node, &image))
+        storage_save(&d->storage, &d->loop, image);
+
+    size_t items = node_item_count(d->node);
+    d->most_items = items > d->most_items ? items : d->most_items;
+    struct mono_time deadline = node_deadline(d->node);
+    if (deadline.ns != d->alarm_at.ns) {
+        d->alarm_at = deadline;
+        uv_timer_start(&d->alarm, on_alarm, (uint64_t)span_to_ms_up(os_sleep_span(now, deadline)),
+                       0);
+    }
+}
+
+/* Clients must not use up the descriptors that links and the data file need. */
+static size_t room_for_clients(void)
+{
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    if (files.rlim_cur > CLIENTS_MAX + SPARE_DESCRIPTORS)
+        return CLIENTS_MAX;
+    return files.rlim_cur > SPARE_DESCRIPTORS ? files.rlim_cur - SPARE_DESCRIPTORS : 1;
+}
+
+static bool create_node(struct daemon *d, const struct config *config, struct error *err)
+{
+    struct buffer stored = {0};
+    bool found;
+    if (storage_open(&d->storage, config->data, &stored, &found, err)) {
+        struct bytes image = buffer_bytes(&stored);
+        struct node_setup setup = {
+            .settings = config->settings,
+            .image = found ? &image : NULL,
+            .clients_max = room_for_clients(),
+            .log = log_line,
+        };
+        os_random(&setup.seed, sizeof setup.seed);
+        d->sockets.node = d->node = node_create(&setup, os_now(), err);
+        if (!d->node)
+            error_wrap(err, "cannot use %s/" STATE_FILE, text_show_string(config->data).text);
+    }
+    buffer_free(&stored);
+    return d->node != NULL;
+}
+
+static void start_handles(struct daemon *d)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    for (size_t i = 0; i < COUNT_OF(STOP_SIGNALS); i++) {
+        uv_signal_init(&d->loop, &d->signals[i]);
+        d->signals[i].data = d;
+        uv_signal_start(&d->signals[i], on_stop_signal, STOP_SIGNALS[i]);
+    }
+    uv_timer_init(&d->loop, &d->alarm);
+    uv_timer_init(&d->loop, &d->trim);
+    uv_timer_start(&d->trim, on_trim, TRIM_PERIOD_MS, TRIM_PERIOD_MS);
+    uv_prepare_init(&d->loop, &d->turn);
+    uv_prepare_start(&d->turn, on_turn);
+}
+
+static bool serve(struct daemon *d, const struct config *config, struct error *err)
+{
+    int status = uv_loop_init(&d->loop);
+    if (status != 0)
+        return error_set(err, "cannot start the event loop: %s", uv_strerror(status));
+    bool listening = sockets_listen(&d->sockets, &d->loop, &config->listen, err);
+    if (listening) {
+        start_handles(d);
+        host_log(&d->node->host, "baton " BATON_VERSION " is listening on %s, with its data in %s",
+                 address_show(&config->listen).text, text_show_string(config->data).text);
+    } else {
+        close_all(d);
+    }
+    uv_run(&d->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&d->loop);
+    return listening;
+}
+
+bool daemon_check(const struct config *config, struct error *err)
+{
+    union socket_address found;
+    for (int i = 0; i < config->settings.founder_count; i++)
+        if (!sockets_resolve(&config->settings.founders[i].address, &found, err))
+            return false;
+    return sockets_resolve(&config->listen, &found, err);
+}
+
+bool daemon_run(const struct config *config, struct error *err)
+{
+    struct daemon *d = mem_alloc(sizeof *d);
+    d->storage = (struct storage){.on_saved = on_saved, .context = d};
+    bool served = create_node(d, config, err) && serve(d, config, err);
+    if (d->node)
+        node_destroy(d->node);
+    storage_close(&d->storage);
+    free(d);
+    return served;
+}

@@ -1,0 +1,245 @@
+#include "daemon/sockets.h"
+
+#include <poll.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "os/clock.h"
+
+enum { OUTPUT_KEPT = 16 * 1024 };
+
+struct socket {
+    uv_tcp_t tcp;
+    uv_connect_t connect;
+    uv_write_t write;
+    struct buffer writing; /* What the kernel would not take at once. */
+    bool reading;
+    struct channel *channel;
+    struct sockets *sockets;
+    struct list link;
+};
+
+static bool is_loopback(const union socket_address *a)
+{
+    if (a->any.sa_family == AF_INET)
+        return ntohl(a->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return IN6_IS_ADDR_LOOPBACK(&a->v6.sin6_addr);
+}
+
+static bool lookup_has_ended(const struct endpoint *e, int wait_ms)
+{
+    return e->lookup_fd >= 0 && poll(&(struct pollfd){e->lookup_fd, POLLIN, 0}, 1, wait_ms) > 0;
+}
+
+bool sockets_resolve(const struct address *address, union socket_address *found, struct error *err)
+{
+    struct endpoint e;
+    endpoint_init(&e, address);
+    endpoint_look_up(&e, os_now());
+    error_set(err, "no answer");
+    if (e.count == 0 && !(lookup_has_ended(&e, -1) && endpoint_finish_lookup(&e, err)))
+        return error_wrap(err, "cannot look up %s", address->host);
+    *found = e.found[0];
+    return is_loopback(found) ||
+           error_set(err,
+                     "%s is not a loopback address, and links are not encrypted; use 127.0.0.1",
+                     address->host);
+}
+
+static struct socket *socket_of(void *tcp)
+{
+    return CONTAINER_OF(tcp, struct socket, tcp);
+}
+
+static uv_stream_t *stream_of(struct socket *s)
+{
+    return (uv_stream_t *)&s->tcp;
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct socket *s = socket_of(handle);
+    node_on_closed(s->sockets->node, os_now(), s->channel);
+    list_remove(&s->link);
+    buffer_free(&s->writing);
+    free(s);
+}
+
+static bool is_closing(struct socket *s)
+{
+    return uv_is_closing((uv_handle_t *)&s->tcp);
+}
+
+static void close_socket(struct socket *s)
+{
+    if (!is_closing(s))
+        uv_close((uv_handle_t *)&s->tcp, on_closed);
+}
+
+static void lend_input(uv_handle_t *handle, size_t suggested, uv_buf_t *room)
+{
+    (void)suggested;
+    *room = uv_buf_init(socket_of(handle)->sockets->input, READ_BYTES);
+}
+
+static void set_reading(struct socket *s, bool reading);
+
+static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *data)
+{
+    struct socket *s = socket_of(stream);
+    struct node *node = s->sockets->node;
+    if (count > 0)
+        node_on_input(node, os_now(), s->channel, (struct bytes){data->base, (size_t)count});
+    else if (count == UV_EOF)
+        node_on_end(node, os_now(), s->channel);
+    else if (count < 0)
+        close_socket(s);
+    /* Not left to the end of the turn: libuv would read again at once. */
+    if (s->channel->paused)
+        set_reading(s, false);
+}
+
+static void set_reading(struct socket *s, bool reading)
+{
+    if (reading == s->reading)
+        return;
+    s->reading = reading;
+    if ((reading ? uv_read_start(stream_of(s), lend_input, on_read) : uv_read_stop(stream_of(s))) !=
+        0)
+        close_socket(s);
+}
+
+static void on_written(uv_write_t *request, int status)
+{
+    struct socket *s = socket_of(request->handle);
+    buffer_free(&s->writing);
+    if (status != 0)
+        close_socket(s);
+    else
+        node_on_drained(s->sockets->node, s->channel);
+}
+
+static void write_output(struct socket *s)
+{
+    struct buffer *out = &s->channel->out;
+    uv_buf_t data = {out->data, out->size};
+    int count = uv_try_write(stream_of(s), &data, 1);
+    if (count < 0 && count != UV_EAGAIN) {
+        close_socket(s);
+    } else if (count < 0 || (size_t)count < out->size) {
+        s->writing = *out;
+        *out = (struct buffer){0};
+        data.base += count < 0 ? 0 : count;
+        data.len -= count < 0 ? 0 : (size_t)count;
+        if (uv_write(&s->write, stream_of(s), &data, 1, on_written) != 0)
+            close_socket(s);
+    } else {
+        out->size = 0;
+        if (out->capacity > OUTPUT_KEPT)
+            buffer_free(out);
+        if (s->channel->congested)
+            node_on_drained(s->sockets->node, s->channel);
+    }
+}
+
+static void serve_channel(struct channel *channel)
+{
+    struct socket *s = channel->driver;
+    if (!is_closing(s) && channel->out.size > 0 && s->writing.size == 0)
+        write_output(s);
+    if (channel->closing && (s->writing.size == 0 || !channel->patient))
+        close_socket(s);
+    if (!is_closing(s))
+        set_reading(s, !channel->paused && !channel->closing);
+}
+
+static struct socket *new_socket(struct sockets *sockets, struct channel *channel)
+{
+    struct socket *s = mem_alloc(sizeof *s);
+    s->sockets = sockets;
+    s->channel = channel;
+    channel->driver = s;
+    list_insert_before(&sockets->all, &s->link);
+    int status = uv_tcp_init(sockets->loop, &s->tcp);
+    BATON_ASSERT(status == 0);
+    uv_tcp_nodelay(&s->tcp, true);
+    return s;
+}
+
+static void on_connection(uv_stream_t *listener, int status)
+{
+    if (status != 0)
+        return;
+    struct sockets *sockets = CONTAINER_OF(listener, struct sockets, listener);
+    struct socket *s = new_socket(sockets, node_accept(sockets->node, os_now()));
+    if (uv_accept(listener, stream_of(s)) != 0)
+        close_socket(s);
+    else
+        set_reading(s, true);
+}
+
+static void on_connected(uv_connect_t *request, int status)
+{
+    if (status != 0)
+        close_socket(socket_of(request->handle));
+}
+
+/* A name is looked up in the background, for the next dial. */
+static void dial(struct sockets *sockets, struct channel *channel, int slot)
+{
+    struct socket *s = new_socket(sockets, channel);
+    struct endpoint *e = &sockets->peers[slot];
+    const struct address *address = node_address(sockets->node, slot);
+    if (!address_equal(&e->address, address)) {
+        if (e->address.port)
+            endpoint_abandon_lookup(e);
+        endpoint_init(e, address);
+    }
+    if (lookup_has_ended(e, 0))
+        endpoint_finish_lookup(e, &(struct error){""});
+    endpoint_look_up(e, os_now());
+    const union socket_address *to = &e->found[e->next];
+    if (e->count == 0 || !is_loopback(to) ||
+        uv_tcp_connect(&s->connect, &s->tcp, &to->any, on_connected) != 0)
+        close_socket(s);
+    endpoint_advance(e);
+}
+
+void sockets_flush(struct sockets *s)
+{
+    struct channel *channel;
+    for (int slot; (channel = node_take_dial(s->node, &slot));)
+        dial(s, channel, slot);
+    while ((channel = node_take_channel(s->node)))
+        serve_channel(channel);
+}
+
+bool sockets_listen(struct sockets *s, uv_loop_t *loop, const struct address *address,
+                    struct error *err)
+{
+    s->loop = loop;
+    list_init(&s->all);
+    int status = uv_tcp_init(loop, &s->listener);
+    BATON_ASSERT(status == 0);
+
+    union socket_address at;
+    if (!sockets_resolve(address, &at, err))
+        return false;
+    status = uv_tcp_bind(&s->listener, &at.any, 0);
+    if (status == 0)
+        status = uv_listen((uv_stream_t *)&s->listener, SOMAXCONN, on_connection);
+    return status == 0 || error_set(err,
+                                    "cannot listen on %s: %s; choose another address with "
+                                    "--listen or --node",
+                                    address_show(address).text, uv_strerror(status));
+}
+
+void sockets_close(struct sockets *s)
+{
+    uv_close((uv_handle_t *)&s->listener, NULL);
+    LIST_EACH (socket, &s->all, struct socket, link)
+        close_socket(socket);
+    for (size_t i = 0; i < COUNT_OF(s->peers); i++)
+        if (s->peers[i].address.port)
+            endpoint_abandon_lookup(&s->peers[i]);
+}

@@ -1,0 +1,54 @@
+/* The client's node's side of every request: it passes the request to the coordinator, repeats it
+ * to the next one after a failover, and gives up when there has been none for too long. */
+#pragma once
+
+#include "lock/arbiter.h"
+
+struct request {
+    struct list link;
+    uint64_t number;
+    struct mono_time received;
+    struct mono_time patience; /* Until when it waits for a coordinator. */
+    bool sent;                 /* At any time, to any coordinator. */
+    bool abandoned;
+    struct buffer op;
+    void *client;
+};
+
+/* Called once for each request, which is gone when it returns. The reply is RESP, or empty if the
+ * request was abandoned. It must not call the desk. */
+typedef void answer_handler(void *client, struct bytes reply);
+
+struct desk {
+    struct views *views;
+    struct arbiter *arbiter;
+    answer_handler *answer;
+    struct list requests; /* Oldest first. */
+    struct index by_number;
+    uint64_t last_number;
+    struct list spares;
+    size_t spare_count;
+    struct buffer message;
+    struct mono_time sweep_at;
+};
+
+void desk_init(struct desk *d, struct views *views, struct arbiter *arbiter,
+               answer_handler *answer);
+void desk_free(struct desk *d);
+
+/* The answer comes later, never from within this call. */
+struct request *desk_submit(struct desk *d, const struct op *op, void *client);
+/* Asks that a LOCK wait no longer. The answer is empty, unless it had been decided already. */
+void desk_abandon(struct desk *d, struct request *r);
+/* The same, but there will be no answer. Other requests are still carried out. */
+void desk_detach(struct desk *d, struct request *r);
+
+/* Whether a request is under way, other than a LOCK that may be waiting in a queue. */
+bool desk_expects_reply(const struct desk *d);
+
+/* Call when the view changes, or the link to its coordinator comes up. */
+void desk_repeat_all(struct desk *d);
+/* A reply_handler. */
+void desk_on_reply(void *desk, uint64_t number, struct bytes reply);
+void desk_on_message(struct desk *d, int from, struct reader *in);
+void desk_on_beat(struct desk *d);

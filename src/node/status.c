@@ -1,0 +1,102 @@
+#include "node/status.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum node_state status_state(const struct node *n)
+{
+    const struct views *v = &n->views;
+    if (v->member && !views_broken(v) && views_served(v))
+        return book_quarantine_left(&n->ledger.book).ns > 0 ? STATE_QUARANTINE : STATE_ACTIVE;
+    bool formed = n->store.roster.cluster_id != 0;
+    return formed && views_is_majority(v, links_reach(&n->links)) ? STATE_CHANGING
+                                                                  : STATE_NO_MAJORITY;
+}
+
+const char *status_state_name(enum node_state state)
+{
+    static const char *const NAMES[] = {"active", "changing", "quarantine", "no-majority"};
+    return NAMES[state];
+}
+
+static void put_names(struct buffer *out, const struct node *n, node_set nodes)
+{
+    resp_put_array(out, (size_t)set_size(nodes));
+    NODE_SET_EACH (slot, nodes)
+        resp_put_text(out, links_name(&n->links, slot));
+}
+
+static void put_problems(struct buffer *out, const struct node *n)
+{
+    const char *texts[NODES_MAX + 3];
+    size_t count = 0;
+    const struct problem *problems[NODES_MAX + 2] = {&n->store.problem, &n->links.stranger};
+    NODE_SET_EACH (slot, EVERY_SLOT)
+        problems[2 + slot] = &n->links.to[slot].problem;
+    for (size_t i = 0; i < COUNT_OF(problems); i++)
+        if (problems[i]->text[0])
+            texts[count++] = problems[i]->text;
+
+    struct buffer absent = {0};
+    node_set missing = links_peers(&n->links) & ~n->links.up;
+    if (missing) {
+        buffer_printf(
+            &absent, "no link to %s%s", roster_list(&n->store.roster, missing).text,
+            n->store.roster.cluster_id ? "" : "; a cluster forms when all its nodes first meet");
+        texts[count++] = absent.data;
+    }
+    resp_put_array(out, count);
+    for (size_t i = 0; i < count; i++)
+        resp_put_text(out, texts[i]);
+    buffer_free(&absent);
+}
+
+static void put_nodes(struct buffer *out, enum resp_version version, const struct node *n)
+{
+    const struct links *links = &n->links;
+    resp_put_array(out, (size_t)set_size(links->roster->nodes));
+    NODE_SET_EACH (slot, links->roster->nodes) {
+        resp_put_map(out, version, 4);
+        resp_put_text_field(out, "name", links_name(links, slot));
+        resp_put_text_field(out, "address", address_show(node_address(n, slot)).text);
+        resp_put_int_field(out, "weight", links->to[slot].weight);
+        resp_put_text_field(out, "link",
+                            slot == links_self(links)  ? "self"
+                            : set_has(links->up, slot) ? "up"
+                                                       : "down");
+    }
+}
+
+void status_put(struct buffer *out, enum resp_version version, const struct node *n)
+{
+    const struct view *view = &n->views.view;
+    const struct roster *roster = &n->store.roster;
+    enum node_state state = status_state(n);
+    bool working = state == STATE_ACTIVE || state == STATE_QUARANTINE;
+    char cluster[17] = "";
+    if (roster->cluster_id)
+        snprintf(cluster, sizeof cluster, "%016" PRIx64, roster->cluster_id);
+
+    resp_put_map(out, version, 14);
+    resp_put_text_field(out, "node", n->host.settings.name);
+    resp_put_text_field(out, "cluster", cluster);
+    resp_put_text_field(out, "state", status_state_name(state));
+    resp_put_int_field(out, "epoch", (int64_t)view->epoch);
+    bool led =
+        state != STATE_NO_MAJORITY && set_has(links_present(&n->links, view), view->coordinator);
+    resp_put_text_field(out, "coordinator", led ? links_name(&n->links, view->coordinator) : "");
+    resp_put_text(out, "members");
+    put_names(out, n, view->members);
+    resp_put_text_field(out, "mutex", n->host.settings.mutex);
+    resp_put_text_field(out, "election", n->host.settings.election);
+    resp_put_text_field(out, "version", BATON_VERSION);
+    resp_put_int_field(out, "locks", (int64_t)table_count(&n->ledger.book.table));
+    resp_put_int_field(out, "quarantine_ms", span_to_ms_up(book_quarantine_left(&n->ledger.book)));
+    resp_put_int_field(out, "safe_to_stop",
+                       working && (links_present(&n->links, view) & views_staying(&n->views)) ==
+                                      roster->nodes);
+    resp_put_text(out, "problems");
+    put_problems(out, n);
+    resp_put_text(out, "nodes");
+    put_nodes(out, version, n);
+}
