@@ -67,3 +67,23 @@ def test_a_wrong_option_is_named(options, cause):
     result = baton("bench", "--servers", f"127.0.0.1:{free_port()}", *options)
     assert result.returncode == 64
     assert cause in result.stderr
+
+
+def test_every_kind_of_load_runs_clean_on_a_cluster(cluster):
+    def bench(*options):
+        result = cluster.baton("bench", "--json", *options)
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)
+
+    report = bench("-d", "500ms", "-c", 3, "-P", 4)
+    assert report["node"] == cluster.settle().name
+    assert report["grants_per_s"] == pytest.approx(report["grants"] / 0.5)
+    assert 0 < report["latency_us"]["p50"] <= report["latency_us"]["p99"]
+
+    report = bench("-d", "500ms", "-c", 4, "--one-name", "--hold", "10ms", "--node", "a")
+    assert report["node"] == "a"
+    assert 0 < report["handoffs_per_s"] <= 102
+
+    assert bench("--fill", 5001, "-c", 2, "-P", 64)["grants"] == 5001
+    assert "cycles/s" in cluster.baton("bench", "-d", "50ms").stdout
+    assert "no node 'z'" in cluster.baton("bench", "--node", "z").stderr
