@@ -25,13 +25,6 @@ static int connect_to(const struct addrinfo *a, struct error *err)
     return -1;
 }
 
-static bool watch(struct channel *c, int operation, struct error *err)
-{
-    struct epoll_event event = {EPOLLIN | (c->blocked ? EPOLLOUT : 0), {.ptr = c}};
-    return epoll_ctl(c->epoll, operation, c->socket, &event) == 0 ||
-           error_set(err, "epoll_ctl: %s", strerror(errno));
-}
-
 bool channel_open(struct channel *c, struct error *err)
 {
     char port[sizeof "65535"];
@@ -50,18 +43,14 @@ bool channel_open(struct channel *c, struct error *err)
         c->link.plan->protocol->open(&c->link);
     else
         load_ready(&c->link);
-    return watch(c, EPOLL_CTL_ADD, err);
+    /* Edge-triggered, so that the kernel does not poll each socket a second time. */
+    struct epoll_event event = {EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET, {.ptr = c}};
+    return epoll_ctl(c->epoll, EPOLL_CTL_ADD, c->socket, &event) == 0 ||
+           error_set(err, "epoll_ctl: %s", strerror(errno));
 }
 
-bool channel_read(struct channel *c, struct error *err)
+static bool deliver(struct channel *c, struct error *err)
 {
-    ssize_t count = recv(c->socket, buffer_reserve(&c->in, READ_SIZE), READ_SIZE, MSG_DONTWAIT);
-    if (count < 0 && errno == EAGAIN)
-        return true;
-    if (count <= 0)
-        return error_set(err, "%s", count ? strerror(errno) : "the connection was closed");
-    c->in.size += (size_t)count;
-
     struct bytes rest = buffer_bytes(&c->in);
     for (size_t before = SIZE_MAX; rest.size > 0 && rest.size < before;) {
         before = rest.size;
@@ -70,6 +59,22 @@ bool channel_read(struct channel *c, struct error *err)
     }
     buffer_consume(&c->in, c->in.size - rest.size);
     return c->in.size <= REPLY_MAX || error_set(err, "a reply is too long");
+}
+
+bool channel_read(struct channel *c, uint32_t events, struct error *err)
+{
+    /* A short read has emptied the socket, unless its end waits behind the data. */
+    for (ssize_t count = READ_SIZE; count == READ_SIZE || (events & EPOLLRDHUP);) {
+        count = recv(c->socket, buffer_reserve(&c->in, READ_SIZE), READ_SIZE, MSG_DONTWAIT);
+        if (count < 0 && errno == EAGAIN)
+            break;
+        if (count <= 0)
+            return error_set(err, "%s", count ? strerror(errno) : "the connection was closed");
+        c->in.size += (size_t)count;
+        if (!deliver(c, err))
+            return false;
+    }
+    return true;
 }
 
 bool channel_flush(struct channel *c, struct error *err)
@@ -82,10 +87,7 @@ bool channel_flush(struct channel *c, struct error *err)
         return error_set(err, "%s", strerror(errno));
     if (count > 0)
         buffer_consume(out, (size_t)count);
-    if (c->blocked == (out->size > 0))
-        return true;
-    c->blocked = !c->blocked;
-    return watch(c, EPOLL_CTL_MOD, err);
+    return true;
 }
 
 void channel_close(struct channel *c)
@@ -96,7 +98,6 @@ void channel_close(struct channel *c)
         c->link.plan->protocol->close(&c->link);
     close(c->socket);
     c->socket = -1;
-    c->blocked = false;
     buffer_free(&c->in);
     buffer_free(&c->link.out);
     list_init(&c->link.awaited);

@@ -228,6 +228,30 @@ static void wake_by(struct run *r, struct mono_time deadline)
     r->alarm = deadline;
 }
 
+/* All reads come before any write. So a grant that arrives in the same turn as another is known to
+ * overlap it, and the server is woken once for many requests. */
+static bool handle_events(struct run *r, struct error *err)
+{
+    struct epoll_event events[EVENTS_MAX];
+    struct client *active[EVENTS_MAX];
+    int active_count = 0, count = epoll_wait(r->epoll, events, EVENTS_MAX, -1);
+    for (int i = 0; i < count; i++) {
+        r->now = os_now();
+        if (!events[i].data.ptr) {
+            r->alarm = MONO_NEVER;
+            continue;
+        }
+        struct client *c = CONTAINER_OF(events[i].data.ptr, struct client, channel);
+        active[active_count++] = c;
+        if (!channel_read(&c->channel, events[i].events, err) && !on_failure(r, c, err))
+            return false;
+    }
+    for (int i = 0; i < active_count; i++)
+        if (!flush(r, active[i], err))
+            return false;
+    return true;
+}
+
 static bool turn(struct run *r, struct error *err)
 {
     struct span patience = {span_ms(SILENCE_MAX_MS).ns + r->plan->hold.ns};
@@ -240,19 +264,7 @@ static bool turn(struct run *r, struct error *err)
     r->releasing = 0;
     wake_by(r, next);
 
-    struct epoll_event events[EVENTS_MAX];
-    int count = epoll_wait(r->epoll, events, EVENTS_MAX, -1);
-    for (int i = 0; i < count; i++) {
-        r->now = os_now();
-        if (!events[i].data.ptr) {
-            r->alarm = MONO_NEVER;
-            continue;
-        }
-        struct client *c = CONTAINER_OF(events[i].data.ptr, struct client, channel);
-        if (!(channel_read(&c->channel, err) ? flush(r, c, err) : on_failure(r, c, err)))
-            return false;
-    }
-    return true;
+    return handle_events(r, err);
 }
 
 static void begin_phase(struct run *r, enum phase phase, int unfinished)
