@@ -77,7 +77,7 @@ void status_put(struct buffer *out, enum resp_version version, const struct node
     if (roster->cluster_id)
         snprintf(cluster, sizeof cluster, "%016" PRIx64, roster->cluster_id);
 
-    resp_put_map(out, version, 14);
+    resp_put_map(out, version, 15);
     resp_put_text_field(out, "node", n->host.settings.name);
     resp_put_text_field(out, "cluster", cluster);
     resp_put_text_field(out, "state", status_state_name(state));
@@ -91,6 +91,7 @@ void status_put(struct buffer *out, enum resp_version version, const struct node
     resp_put_text_field(out, "election", n->host.settings.election);
     resp_put_text_field(out, "version", BATON_VERSION);
     resp_put_int_field(out, "locks", (int64_t)table_count(&n->ledger.book.table));
+    resp_put_int_field(out, "waiters", (int64_t)queues_waiters(&n->ledger.book.queues));
     resp_put_int_field(out, "quarantine_ms", span_to_ms_up(book_quarantine_left(&n->ledger.book)));
     resp_put_int_field(out, "safe_to_stop",
                        working && (links_present(&n->links, view) & views_staying(&n->views)) ==

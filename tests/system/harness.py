@@ -45,6 +45,27 @@ def as_dict(reply):
     return dict(zip(reply[::2], reply[1::2]))
 
 
+class Wire:
+    """One connection, on which a command can be sent now and its reply read later."""
+
+    def __init__(self, node):
+        self.connection = redis.Connection("127.0.0.1", node.port, decode_responses=True,
+                                           socket_timeout=60)
+
+    def send(self, *command):
+        self.connection.send_command(*command)
+        return self
+
+    def read(self):
+        return self.connection.read_response()
+
+    def ask(self, *command):
+        return self.send(*command).read()
+
+    def close(self):
+        self.connection.disconnect()
+
+
 class Node:
     def __init__(self, directory, name):
         self.name = name
@@ -82,6 +103,10 @@ class Node:
 
     def log(self):
         return self.log_path.read_text(errors="replace")
+
+    def resident_bytes(self):
+        pages = pathlib.Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
+        return int(pages) * os.sysconf("SC_PAGESIZE")
 
     def client(self, **options):
         options = {"decode_responses": True, "socket_timeout": 60, **options}
@@ -132,6 +157,20 @@ class Cluster:
                        for report in reports) and reports[0]
 
         return self[wait_until(agreed, f"a view of {names}", timeout)["coordinator"]]
+
+    def await_coordinator(self, name):
+        wait_until(lambda: self.settle().name == name, f"{name} to coordinate")
+        return self[name]
+
+    def queue_up(self, name, waiters):
+        """Queues a LOCK for each (node, *options), in that order, and returns their Wires."""
+        wires = []
+        for node, *options in waiters:
+            before = self[node].status()["waiters"]
+            wires.append(Wire(self[node]).send("LOCK", name, "WAIT", "FOREVER", *options))
+            wait_until(lambda: all(n.status()["waiters"] > before for n in self.running()),
+                       "the waiter to queue")
+        return wires
 
     def baton(self, *args, **options):
         return baton(*args, **{"env": self.env, **options})
