@@ -27,7 +27,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-foreach(package raft libuv inih jansson libxxhash zlib nettle)
+foreach(package raft libuv inih jansson libxxhash zlib nettle gnutls)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
@@ -60,9 +60,9 @@ baton_folder(ledger baton_cluster)
 
 baton_folder(lock baton_ledger)
 
-baton_folder(node baton_lock)
+baton_folder(node baton_time baton_lock)
 
-baton_folder(daemon baton_node baton_os PkgConfig::libuv)
+baton_folder(daemon baton_node baton_os PkgConfig::gnutls PkgConfig::libuv)
 
 baton_folder(load baton_os baton_wire PkgConfig::jansson)
 

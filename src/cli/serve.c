@@ -71,9 +71,11 @@ int serve_main(int argc, char **argv)
         config_load(&config, a.path, a.flags, a.flag_count, &err) && daemon_check(&config, &err);
     free(a.flags);
     buffer_free(&a.help);
+    bool served = valid && (a.check || daemon_run(&config, &err));
+    config_free(&config);
     if (!valid)
         cli_usage_error("%s", err.text);
     if (a.check)
         return puts("The settings are valid.") < 0;
-    return daemon_run(&config, &err) ? 0 : cli_fail(EXIT_FAILURE, "%s", err.text);
+    return served ? 0 : cli_fail(EXIT_FAILURE, "%s", err.text);
 }

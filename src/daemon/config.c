@@ -106,9 +106,31 @@ const struct config_key CONFIG_KEYS[] = {
     {"mutex", "NAME", "central", set_mutex, false},
     {"failure-timeout", "TIME", "silence after which a peer is suspected (default: 500ms)",
      set_failure_timeout, false},
+    {"time-source", "URL", "repeated: where to get UTC (default: none; the nodes agree on a time)",
+     NULL, true},
+    {"max-drift", "RATE", "how far the clock's rate may stray (default: 15ppm)", NULL, false},
+    {"ntp-listen", "HOST:PORT", "serve NTP there", NULL, false},
+    {"ntp-broadcast", "ADDRESS", "repeated: broadcast NTP to HOST:PORT?key=ID", NULL, true},
+    {"ntp-keys", "FILE", "NTP keys, in chrony's format", NULL, false},
+    {"nts-listen", "HOST:PORT", "serve NTS keys there", NULL, false},
+    {"nts-cert", "FILE", "the certificate chain for that", NULL, false},
+    {"nts-key", "FILE", "and its private key", NULL, false},
+    {"local-stratum", "N", "serve cluster time over NTP too, at this stratum", NULL, false},
+    {"time-page", "FILE", "what baton_now() reads (default: /run/baton/time-PORT)", NULL, false},
+    {"time-log", "FILE", "log measurements for 'baton time replay'", NULL, false},
+    {"steer-system-clock", "yes|no", "also discipline the system clock (default: no)", NULL, false},
+    {"clock-skew", "TIME", "for trials: pretend that the clock is off by this", NULL, false},
+    {"clock-drift", "RATE", "for trials: pretend that it runs off by this", NULL, false},
 };
 const size_t CONFIG_KEY_COUNT = COUNT_OF(CONFIG_KEYS);
 _Static_assert(COUNT_OF(CONFIG_KEYS) <= CONFIG_KEYS_MAX, "one bit for each key");
+
+static bool set_key(struct config *config, const struct config_key *key, const char *value,
+                    struct error *err)
+{
+    return key->set ? key->set(config, value, err)
+                    : time_config_set(&config->time, key->name, value, err);
+}
 
 struct loading {
     struct config *config;
@@ -128,7 +150,7 @@ static bool on_line(void *context, const char *name, const char *value, struct e
         if ((loading->filed & bit) && !key->repeats)
             return error_set(err, "%s is set twice; keep one", name);
         loading->filed |= bit;
-        return (loading->flagged & bit) || key->set(loading->config, value, err) ||
+        return (loading->flagged & bit) || set_key(loading->config, key, value, err) ||
                error_wrap(err, "%s", name);
     }
     return error_set(err, "there is no key '%s'; 'baton serve --help' lists them",
@@ -196,11 +218,17 @@ bool config_load(struct config *config, const char *path, const struct config_fl
 {
     *config = (struct config){
         .settings = {.failure_timeout = span_ms(500), .mutex = "central", .election = "bully"}};
+    time_config_init(&config->time);
     struct loading loading = {.config = config};
     for (size_t i = 0; i < flag_count; i++) {
         loading.flagged |= UINT64_C(1) << (flags[i].key - CONFIG_KEYS);
-        if (!flags[i].key->set(config, flags[i].value, err))
+        if (!set_key(config, flags[i].key, flags[i].value, err))
             return error_wrap(err, "--%s", flags[i].key->name);
     }
     return (!path || config_file_read(path, on_line, &loading, err)) && complete(config, err);
+}
+
+void config_free(struct config *config)
+{
+    time_config_free(&config->time);
 }

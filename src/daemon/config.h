@@ -4,17 +4,20 @@
 #include <limits.h>
 
 #include "cluster/host.h"
+#include "time/config.h"
 
 struct config {
     struct settings settings;
     char data[PATH_MAX];
     struct address listen;
+    struct time_config time;
 };
 
 struct config_key {
     const char *name;
     const char *value; /* What to call it in --help. */
     const char *help;
+    /* NULL for a key of the time service. */
     bool (*set)(struct config *config, const char *value, struct error *err);
     bool repeats;
 };
@@ -32,3 +35,4 @@ struct config_flag {
 /* `path` may be NULL. A key that is among the flags is not taken from the file. */
 bool config_load(struct config *config, const char *path, const struct config_flag *flags,
                  size_t flag_count, struct error *err);
+void config_free(struct config *config);

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "daemon/sockets.h"
 #include "daemon/storage.h"
+#include "daemon/time/driver.h"
 #include "os/clock.h"
 
 enum { SPARE_DESCRIPTORS = 64, TRIM_ABOVE_ITEMS = 2000, TRIM_PERIOD_MS = 1000 };
@@ -21,10 +22,11 @@ struct daemon {
     struct node *node;
     struct storage storage;
     struct sockets sockets;
+    struct time_driver *time;
     uv_prepare_t turn;
     uv_timer_t alarm, trim;
     struct mono_time alarm_at;
-    uv_signal_t signals[COUNT_OF(STOP_SIGNALS)];
+    uv_signal_t signals[COUNT_OF(STOP_SIGNALS)], reload;
     size_t most_items, last_items;
 };
 
@@ -70,6 +72,17 @@ static void on_stop_signal(uv_signal_t *handle, int number)
     node_stop(d->node, os_now());
 }
 
+static void on_reload_signal(uv_signal_t *handle, int number)
+{
+    (void)number;
+    struct daemon *d = CONTAINER_OF(handle, struct daemon, reload);
+    struct error err;
+    if (time_driver_reload(d->time, &err))
+        host_log(&d->node->host, "read the keys again");
+    else
+        host_log(&d->node->host, "keeping the old keys: %s", err.text);
+}
+
 static void close_handle(uv_handle_t *handle, void *unused)
 {
     (void)unused;
@@ -80,6 +93,9 @@ static void close_handle(uv_handle_t *handle, void *unused)
 static void close_all(struct daemon *d)
 {
     sockets_close(&d->sockets);
+    d->node->time.service = NULL;
+    if (d->time)
+        time_driver_close(d->time);
     uv_walk(&d->loop, close_handle, NULL);
 }
 
@@ -150,6 +166,8 @@ static void start_handles(struct daemon *d)
         d->signals[i].data = d;
         uv_signal_start(&d->signals[i], on_stop_signal, STOP_SIGNALS[i]);
     }
+    uv_signal_init(&d->loop, &d->reload);
+    uv_signal_start(&d->reload, on_reload_signal, SIGHUP);
     uv_timer_init(&d->loop, &d->alarm);
     uv_timer_init(&d->loop, &d->trim);
     uv_timer_start(&d->trim, on_trim, TRIM_PERIOD_MS, TRIM_PERIOD_MS);
@@ -157,12 +175,22 @@ static void start_handles(struct daemon *d)
     uv_prepare_start(&d->turn, on_turn);
 }
 
+static bool start_time(struct daemon *d, const struct config *config, struct error *err)
+{
+    struct time_driver_options options = {&config->time, config->listen.port, log_line, NULL};
+    d->time = time_driver_open(&d->loop, options, err);
+    if (d->time)
+        d->node->time.service = time_driver_service(d->time);
+    return d->time != NULL;
+}
+
 static bool serve(struct daemon *d, const struct config *config, struct error *err)
 {
     int status = uv_loop_init(&d->loop);
     if (status != 0)
         return error_set(err, "cannot start the event loop: %s", uv_strerror(status));
-    bool listening = sockets_listen(&d->sockets, &d->loop, &config->listen, err);
+    bool listening =
+        sockets_listen(&d->sockets, &d->loop, &config->listen, err) && start_time(d, config, err);
     if (listening) {
         start_handles(d);
         host_log(&d->node->host, "baton " BATON_VERSION " is listening on %s, with its data in %s",
@@ -181,7 +209,7 @@ bool daemon_check(const struct config *config, struct error *err)
     for (int i = 0; i < config->settings.founder_count; i++)
         if (!sockets_resolve(&config->settings.founders[i].address, &found, err))
             return false;
-    return sockets_resolve(&config->listen, &found, err);
+    return sockets_resolve(&config->listen, &found, err) && time_driver_check(&config->time, err);
 }
 
 bool daemon_run(const struct config *config, struct error *err)

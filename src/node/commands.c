@@ -30,6 +30,19 @@ static void run_status(const struct call *c)
     status_put(c->out, c->session->version, c->session->node);
 }
 
+static void run_now(const struct call *c)
+{
+    struct time_service *time = c->session->node->time.service;
+    if (!time)
+        resp_put_error(c->out, "NOSYNC this node keeps no time");
+    else if (c->count == 0)
+        time_service_put_now(time, c->out, c->session->version);
+    else if (bytes_is_word(c->args[0], "SOURCES"))
+        time_service_put_sources(time, c->out, c->session->version);
+    else
+        resp_put_error(c->out, "ERR use NOW, or NOW SOURCES");
+}
+
 static void run_quit(const struct call *c)
 {
     resp_put_status(c->out, "OK");
@@ -150,6 +163,7 @@ static const struct {
 } COMMANDS[] = {
     {"PING", 0, 1, run_ping},
     {"STATUS", 0, 0, run_status},
+    {"NOW", 0, 1, run_now},
     {"ECHO", 1, 1, run_ping},
     {"HELLO", 0, COMMAND_WORDS_MAX, run_hello},
     {"AUTH", 1, 2, run_auth},
@@ -192,6 +206,6 @@ void command_run(struct session *s, const struct command *command)
     else
         resp_put_error(call.out,
                        "ERR unknown command '%s'; baton has LOCK, RENEW, UNLOCK, CHECK, CANCEL, "
-                       "HOLDERS and STATUS",
+                       "HOLDERS, NOW and STATUS",
                        text_show(command->words[0]).text);
 }

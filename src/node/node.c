@@ -113,6 +113,9 @@ static void dispatch(struct node *n, int from, struct message *m)
     case MSG_COORDINATOR:
         views_on_message(&n->views, from, m);
         break;
+    case MSG_TIME:
+        timekeeping_on_message(&n->time, from, &m->body);
+        break;
     default:
         reader_fail(&m->body);
     }
@@ -319,6 +322,7 @@ void node_turn(struct node *n, struct mono_time now)
     open_links(n);
     links_turn(&n->links);
     settle(n);
+    timekeeping_turn(&n->time, &n->views, &n->links);
     if (n->consensus.started) {
         take_part(n, beat);
         return;
@@ -338,6 +342,7 @@ struct mono_time node_deadline(const struct node *n)
     next = mono_min(next, links_deadline(&n->links));
     next = mono_min(next, consensus_deadline(&n->consensus));
     next = mono_min(next, ledger_deadline(&n->ledger));
+    next = mono_min(next, timekeeping_deadline(&n->time));
     return mono_min(next, arbiter_deadline(&n->arbiter));
 }
 

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "lock/desk.h"
+#include "node/timekeeping.h"
 
 enum { CLIENTS_MAX = 20000 };
 
@@ -21,6 +22,7 @@ struct node {
     struct ledger ledger;
     struct arbiter arbiter;
     struct desk desk;
+    struct timekeeping time;
 
     struct list connections;
     struct list resumable; /* Sessions whose next command may now be read. */

@@ -100,4 +100,9 @@ void status_put(struct buffer *out, enum resp_version version, const struct node
     put_problems(out, n);
     resp_put_text(out, "nodes");
     put_nodes(out, version, n);
+    resp_put_text(out, "time");
+    if (n->time.service)
+        time_service_put_status(n->time.service, out, version);
+    else
+        resp_put_nil(out, version);
 }

@@ -30,21 +30,21 @@ enum key {
     KEY_COUNT,
 };
 
-const struct time_key TIME_KEYS[KEY_COUNT + 1] = {
-    [KEY_SOURCE] = {"time-source", "URL", "where to get UTC; repeat it (none: cluster time)", true},
-    [KEY_MAX_DRIFT] = {"max-drift", "RATE", "how far the clock's rate may stray (15ppm)", false},
-    [KEY_NTP_LISTEN] = {"ntp-listen", "HOST:PORT", "serve NTP", false},
-    [KEY_NTS_LISTEN] = {"nts-listen", "HOST:PORT", "serve NTS keys for that NTP server", false},
-    [KEY_NTS_CERT] = {"nts-cert", "FILE", "its certificate chain (tls-cert)", false},
-    [KEY_NTS_KEY] = {"nts-key", "FILE", "its private key (tls-key)", false},
-    [KEY_NTP_BROADCAST] = {"ntp-broadcast", "HOST:PORT?key=ID", "broadcast or multicast NTP", true},
-    [KEY_NTP_KEYS] = {"ntp-keys", "FILE", "NTP keys, in chrony's format", false},
-    [KEY_LOCAL_STRATUM] = {"local-stratum", "N", "serve cluster time too, at this stratum", false},
-    [KEY_PAGE] = {"time-page", "FILE", "the shared memory that baton_now() reads", false},
-    [KEY_LOG] = {"time-log", "FILE", "log measurements for 'baton time replay'", false},
-    [KEY_STEER] = {"steer-system-clock", "yes|no", "discipline the system clock too (no)", false},
-    [KEY_CLOCK_SKEW] = {"clock-skew", "DURATION", "for trials: pretend the clock is off", false},
-    [KEY_CLOCK_DRIFT] = {"clock-drift", "RATE", "for trials: pretend that it runs off", false},
+static const char *const KEY_NAMES[KEY_COUNT] = {
+    [KEY_SOURCE] = "time-source",
+    [KEY_MAX_DRIFT] = "max-drift",
+    [KEY_NTP_LISTEN] = "ntp-listen",
+    [KEY_NTS_LISTEN] = "nts-listen",
+    [KEY_NTS_CERT] = "nts-cert",
+    [KEY_NTS_KEY] = "nts-key",
+    [KEY_NTP_BROADCAST] = "ntp-broadcast",
+    [KEY_NTP_KEYS] = "ntp-keys",
+    [KEY_LOCAL_STRATUM] = "local-stratum",
+    [KEY_PAGE] = "time-page",
+    [KEY_LOG] = "time-log",
+    [KEY_STEER] = "steer-system-clock",
+    [KEY_CLOCK_SKEW] = "clock-skew",
+    [KEY_CLOCK_DRIFT] = "clock-drift",
 };
 
 void time_config_init(struct time_config *c)
@@ -168,7 +168,7 @@ static bool set_skew(struct span *skew, const char *value, struct error *err)
 bool time_config_set(struct time_config *c, const char *key, const char *value, struct error *err)
 {
     enum key k = 0;
-    while (k < KEY_COUNT && strcmp(TIME_KEYS[k].name, key) != 0)
+    while (k < KEY_COUNT && strcmp(KEY_NAMES[k], key) != 0)
         k++;
     switch (k) {
     case KEY_SOURCE:

@@ -29,6 +29,7 @@ struct time_source {
     struct span min_delay;
     unsigned pool_place; /* From 1, or 0 outside a pool. */
     char *ca;            /* nts: a file of trusted certificates, or NULL for the system's. */
+    char *interface;     /* Multicast: where to listen, or NULL for the default route. */
     int baud;            /* nmea: 0 leaves the port as it is. */
     struct span offset;  /* Receivers: added to the time that they give. */
     struct span error;   /* Receivers: how wrong they may then be. 0 if not given. */
@@ -47,14 +48,6 @@ struct time_config {
     struct span clock_skew;
     double clock_drift_ppb;
 };
-
-struct time_key {
-    const char *name, *value, *help;
-    bool repeats;
-};
-
-/* The keys that time_config_set() takes. The last has no name. */
-extern const struct time_key TIME_KEYS[];
 
 void time_config_init(struct time_config *c);
 void time_config_free(struct time_config *c);

@@ -52,11 +52,18 @@ double selection_median(const double *values, size_t count)
     return (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
 }
 
+double selection_middle(const double *values, size_t count)
+{
+    double sorted[TIME_SOURCES_MAX] = {0};
+    sort_into(sorted, values, count);
+    double low = sorted[(count - 1) / 2], high = sorted[count / 2];
+    return fabs(low) <= fabs(high) ? low : high;
+}
+
 double selection_deviation(const double *values, size_t count, double centre)
 {
-    double distances[TIME_SOURCES_MAX] = {0}, sorted[TIME_SOURCES_MAX] = {0};
+    double distances[TIME_SOURCES_MAX] = {0};
     for (size_t i = 0; i < count; i++)
         distances[i] = fabs(values[i] - centre);
-    sort_into(sorted, distances, count);
-    return sorted[(count - 1) / 2];
+    return selection_middle(distances, count);
 }

@@ -19,5 +19,8 @@ bool selection_vote(const struct interval *intervals, size_t count, size_t await
 /* Of at least one, and at most TIME_SOURCES_MAX. */
 double selection_median(const double *values, size_t count);
 
+/* The same, but of two middle values it takes the one nearer to 0. */
+double selection_middle(const double *values, size_t count);
+
 /* The median distance from `centre`; of two middle distances, the shorter. */
 double selection_deviation(const double *values, size_t count, double centre);

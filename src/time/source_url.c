@@ -20,7 +20,7 @@ static const struct scheme {
     [SOURCE_NTP] = {"ntp://", NTP_PORT, NETWORK_OPTIONS "key pool "},
     [SOURCE_NTS] = {"nts://", NTS_KE_PORT, NETWORK_OPTIONS "ca pool "},
     [SOURCE_PEER] = {"peer://", NTP_PORT, NETWORK_OPTIONS "key "},
-    [SOURCE_BROADCAST] = {"broadcast://", NTP_PORT, NETWORK_OPTIONS "key "},
+    [SOURCE_BROADCAST] = {"broadcast://", NTP_PORT, NETWORK_OPTIONS "key interface "},
     [SOURCE_CRISTIAN] = {"cristian://", NTP_PORT, NETWORK_OPTIONS "key "},
     [SOURCE_NMEA] = {"nmea:", 0, " baud offset error "},
     [SOURCE_GPSD] = {"gpsd://", GPSD_PORT, " offset error "},
@@ -63,9 +63,10 @@ static bool set_option(struct time_source *s, unsigned *pool, const char *name, 
     } else if (strcasecmp(name, "baud") == 0) {
         ok = text_parse_int(value, 300, 4000000, &number, err);
         s->baud = (int)number;
-    } else if (strcasecmp(name, "ca") == 0) {
-        free(s->ca);
-        s->ca = mem_strdup(value);
+    } else if (strcasecmp(name, "ca") == 0 || strcasecmp(name, "interface") == 0) {
+        char **text = strcasecmp(name, "ca") == 0 ? &s->ca : &s->interface;
+        free(*text);
+        *text = mem_strdup(value);
     } else if (strcasecmp(name, "min-delay") == 0) {
         ok = parse_span_within(value, 0, NS_PER_S, &s->min_delay, err);
     } else if (strcasecmp(name, "offset") == 0) {
@@ -145,5 +146,6 @@ void source_url_free(struct time_source *s)
     free(s->name);
     free(s->device);
     free(s->ca);
+    free(s->interface);
     *s = (struct time_source){0};
 }

@@ -13,6 +13,7 @@ const char *message_kind_name(enum message_kind kind)
         [MSG_CHUNK] = "chunk",     [MSG_NEXT_CHUNK] = "next-chunk",
         [MSG_RECORDS] = "records", [MSG_ACK] = "ack",
         [MSG_REQUEST] = "request", [MSG_REPLY] = "reply",
+        [MSG_TIME] = "time",
     };
     return NAMES[kind];
 }

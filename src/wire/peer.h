@@ -28,6 +28,7 @@ enum message_kind {
     MSG_ACK,
     MSG_REQUEST,
     MSG_REPLY,
+    MSG_TIME,
     MSG_KINDS
 };
 

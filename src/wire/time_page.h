@@ -17,14 +17,13 @@
 enum {
     TIME_PAGE_VERSION = 1,
     TIME_PAGE_WORDS = sizeof(struct time_clock) / sizeof(uint64_t),
-    BOOT_ID_SIZE = 36,
 };
 
 struct time_page {
     char magic[sizeof TIME_PAGE_MAGIC];
     uint32_t version;
-    char boot_id[BOOT_ID_SIZE]; /* The hardware clock starts again at each boot. */
-    _Atomic uint64_t sequence;  /* Odd during a write. */
+    char boot_id[36];          /* The hardware clock starts again at each boot. */
+    _Atomic uint64_t sequence; /* Odd during a write. */
     _Atomic uint64_t clock[TIME_PAGE_WORDS];
 };
 

@@ -1,0 +1,330 @@
+/* The Berkeley algorithm. The coordinator is the master. It polls the members, averages their
+ * system clocks with the faulty ones left out, steers the cluster's time towards that average, and
+ * sends each member its own adjustment.
+ *
+ * An adjustment is not a bare offset. It holds the timestamps of the member's round trip and the
+ * master's course, so the member learns its rate too and keeps a bound. For that bound to hold,
+ * the master never surprises a node: it turns only after the time that it has promised, and jumps
+ * only by a leeway that every node has acknowledged. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "time/state.h"
+
+#define FAULTY_NS 1e9
+#define JUMP_NS 2e6
+#define CATCH_UP_S 16.0
+#define STEER_MAX_PPB 500e3
+#define UNKNOWN_RATE_PPB 500e3
+#define WELL_KNOWN_PPB 50e3
+
+static int64_t course_offset_ns(const struct time_course *c, int64_t hardware_ns)
+{
+    return c->offset_ns + llround((double)c->rate_ppb * 1e-9 * ns_apart(hardware_ns, c->at_ns));
+}
+
+static bool is_well_known(const struct time_service *s, const struct estimate *e)
+{
+    return e->ageing.drift_ppb < s->config->max_drift_ppb + WELL_KNOWN_PPB;
+}
+
+static int64_t half_trip_ns(const struct time_service *s, int node)
+{
+    return (mono_since(s->survey.replies[node].answered, s->survey.asked).ns + 1) / 2;
+}
+
+/* One of a member's clocks, minus the master's hardware clock. */
+static int64_t offset_of(const struct time_service *s, int node, int64_t read_ns)
+{
+    return read_ns - s->survey.asked.ns - half_trip_ns(s, node);
+}
+
+static const struct time_report *report_of(const struct time_service *s, int node)
+{
+    return &s->survey.replies[node].report;
+}
+
+void berkeley_end_reign(struct time_service *s)
+{
+    s->berkeley.reign = s->berkeley.leeway_ns = 0;
+    s->berkeley.is_master = false;
+    s->berkeley.averaged = s->survey.followed = 0;
+    memset(s->berkeley.reported, 0, sizeof s->berkeley.reported);
+    estimator_clear(&s->inside);
+}
+
+/* The members whose system clocks are near the median. */
+static node_set sound_clocks(const struct time_service *s)
+{
+    node_set set = 0, sound = 0;
+    NODE_SET_EACH (node, s->survey.answered) {
+        set |= report_of(s, node)->system_ns >= RELEASE_DATE_NS ? set_of(node) : 0;
+    }
+    set = set ? set : s->survey.answered;
+    const struct time_report *own = report_of(s, s->view.self);
+    int64_t origin_ns = offset_of(s, s->view.self, own->reference ? own->guess_ns : own->system_ns);
+    double offsets[NODES_MAX] = {0};
+    size_t count = 0;
+    NODE_SET_EACH (node, set) {
+        offsets[count++] = ns_apart(offset_of(s, node, report_of(s, node)->system_ns), origin_ns);
+    }
+    /* Of two middle clocks, which may be far apart, go by the one nearer to our time. */
+    double centre = selection_middle(offsets, count);
+    double allowed = fmax(FAULTY_NS, 3 * selection_deviation(offsets, count, centre));
+    count = 0;
+    NODE_SET_EACH (node, set) {
+        sound |= fabs(offsets[count++] - centre) <= allowed ? set_of(node) : 0;
+    }
+    return sound;
+}
+
+/* Adds this round's average to the estimator, which smooths it and learns its rate. */
+static void measure_average(struct time_service *s, node_set sound)
+{
+    int first = __builtin_ctz(sound);
+    int64_t origin_ns = offset_of(s, first, report_of(s, first)->system_ns), half_ns = 0;
+    double sum_ns = 0;
+    NODE_SET_EACH (node, sound) {
+        sum_ns += ns_apart(offset_of(s, node, report_of(s, node)->system_ns), origin_ns);
+        half_ns += half_trip_ns(s, node);
+    }
+    half_ns = half_ns / set_size(sound) + NS_PER_US;
+    struct mono_time at = s->survey.asked;
+    struct utc_time average = {at.ns + origin_ns + llround(sum_ns / set_size(sound))};
+    struct sample sample = {
+        .exchange = {{at.ns - half_ns}, average, average, {at.ns + half_ns}},
+        .fresh_for = SPAN_FOREVER,
+    };
+    if (sound != s->berkeley.averaged)
+        estimator_clear(&s->inside);
+    s->berkeley.averaged = sound;
+    estimator_add(&s->inside, 0, &sample, 0);
+}
+
+/* A new master carries on from its own clock, unless a member's is much better. */
+static void begin_reign(struct time_service *s, node_set sound)
+{
+    int best = NO_NODE;
+    double best_ns = INFINITY;
+    NODE_SET_EACH (node, s->survey.answered) {
+        double error_ns = (double)report_of(s, node)->error_ns;
+        error_ns = node == s->view.self ? error_ns : 2 * error_ns + JUMP_NS;
+        if (report_of(s, node)->reference == REFERENCE_CLUSTER && error_ns < best_ns) {
+            best = node;
+            best_ns = error_ns;
+        }
+    }
+    berkeley_end_reign(s);
+    struct berkeley *b = &s->berkeley;
+    b->is_master = true;
+    s->host.random(s->host.context, &b->reign, sizeof b->reign);
+    b->reign = (b->reign & INT64_MAX >> 2) | 1;
+    measure_average(s, sound);
+    b->first_rate_ppb = b->steady_rate_ppb;
+    b->course = (struct time_course){.at_ns = s->survey.asked.ns,
+                                     .offset_ns = s->inside.estimate.offset_ns,
+                                     .rate_ppb = llround(b->steady_rate_ppb)};
+    if (best != NO_NODE)
+        b->course.offset_ns = offset_of(s, best, report_of(s, best)->clock_ns);
+    /* A node that cannot hear us may still count on the last master's promise. */
+    if (best == s->view.self)
+        b->course.firm_until_ns = service_hardware(s, s->clock.target.firm_until).ns;
+}
+
+static bool all_allow(const struct time_service *s, int64_t jump_ns)
+{
+    NODE_SET_EACH (node, s->survey.answered) {
+        const struct time_report *r = report_of(s, node);
+        if (r->reference && (r->reign != s->berkeley.reign || r->leeway_ns < llabs(jump_ns)))
+            return false;
+    }
+    return true;
+}
+
+static void hurry(struct time_service *s)
+{
+    survey_restart(s);
+    s->survey.due = mono_add(s->now, s->survey.interval);
+}
+
+/* Returns how far the course has jumped. */
+static int64_t steer(struct time_service *s)
+{
+    struct berkeley *b = &s->berkeley;
+    struct time_course *c = &b->course;
+    const struct estimate *average = &s->inside.estimate;
+    c->offset_ns = course_offset_ns(c, s->survey.asked.ns);
+    c->at_ns = s->survey.asked.ns;
+    c->leeway_ns = 0;
+    if (s->inside.sources[0].track->conflicts > 0) { /* A system clock has been set. */
+        hurry(s);
+        return 0;
+    }
+    int64_t gap_ns = average->offset_ns - c->offset_ns;
+    bool all_hear = s->view.complete && s->survey.answered == s->view.members;
+    if (all_hear && fabs((double)gap_ns) > JUMP_NS + estimate_error_ns(average)) {
+        hurry(s);
+        if (all_allow(s, gap_ns)) {
+            c->offset_ns += gap_ns;
+            return gap_ns;
+        }
+        c->leeway_ns = llabs(gap_ns) + llabs(gap_ns) / 8;
+    } else if (c->at_ns >= c->firm_until_ns) {
+        if (is_well_known(s, average))
+            b->steady_rate_ppb = average->ageing.rate_ppb;
+        double rate_ppb = b->steady_rate_ppb + (double)gap_ns / CATCH_UP_S;
+        c->rate_ppb = llround(fmax(fmin(b->first_rate_ppb, 0) - STEER_MAX_PPB,
+                                   fmin(rate_ppb, fmax(b->first_rate_ppb, 0) + STEER_MAX_PPB)));
+    }
+    return 0;
+}
+
+/* How far a member's clock can be from the course until the next round. It moves from where it is
+ * to where this round's adjustment puts it, which is within a round trip of the course. */
+static int64_t stray_ns(const struct time_service *s, int node, int64_t clock_ns, int64_t jump_ns)
+{
+    const struct time_report *r = report_of(s, node);
+    int64_t half_ns = half_trip_ns(s, node), measured_ns = llabs(clock_ns) + half_ns;
+    measured_ns = measured_ns > 2 * half_ns ? measured_ns : 2 * half_ns;
+    bool follows = s->berkeley.is_master && r->reign == s->berkeley.reign;
+    return follows && r->stray_ns + llabs(jump_ns) < measured_ns ? r->stray_ns + llabs(jump_ns)
+                                                                 : measured_ns;
+}
+
+static struct time_standings rank_members(const struct time_service *s, int64_t time_offset_ns,
+                                          int64_t jump_ns)
+{
+    struct time_standings t = {.polled = s->survey.answered};
+    NODE_SET_EACH (node, s->survey.answered) {
+        const struct time_report *r = report_of(s, node);
+        t.system_ns[node] = offset_of(s, node, r->system_ns) - time_offset_ns;
+        if (!r->reference && !s->berkeley.is_master)
+            continue;
+        t.timed |= set_of(node);
+        t.clock_ns[node] = r->reference ? offset_of(s, node, r->clock_ns) - time_offset_ns : 0;
+        int64_t ns = stray_ns(s, node, t.clock_ns[node], jump_ns);
+        int64_t ppb = !s->berkeley.is_master          ? 2 * r->drift_ppb
+                      : r->reign == s->berkeley.reign ? r->stray_ppb
+                                                      : (int64_t)UNKNOWN_RATE_PPB;
+        t.spread_ns = ns > t.spread_ns ? ns : t.spread_ns;
+        t.spread_ppb = ppb > t.spread_ppb ? ppb : t.spread_ppb;
+    }
+    return t;
+}
+
+static void log_faulty(struct time_service *s, const struct time_standings *t)
+{
+    NODE_SET_EACH (node, (node_set)(t->faulty & ~s->berkeley.standings.faulty)) {
+        service_log(s, "the system clock of %s is off by %s, and is left out of the average",
+                    s->links.name(s->links.context, node),
+                    text_show_span((struct span){t->system_ns[node]}).text);
+    }
+}
+
+/* The interval holds every member's clock and not only the master's, since any of them may be the
+ * next master. `master` is the master's hardware clock minus ours. */
+static void adopt_course(struct time_service *s, const struct time_adjust *a,
+                         struct estimate master)
+{
+    const struct time_course *c = &a->course;
+    int64_t master_ns = master.at.ns + master.offset_ns;
+    double rate = master.ageing.rate_ppb * 1e-9;
+    double wider_ns = (double)a->standings.spread_ns + (double)c->leeway_ns;
+    double firm_ns = (ns_apart(c->firm_until_ns, master_ns) - master.above_ns) / (1 + rate);
+    struct estimate e = master;
+    e.offset_ns += course_offset_ns(c, master_ns);
+    e.below_ns += wider_ns;
+    e.above_ns += wider_ns;
+    e.ageing.rate_ppb += (double)c->rate_ppb * (1 + rate);
+    e.ageing.drift_ppb += (double)a->standings.spread_ppb;
+    service_adopt(s, &(struct finding){.reference = REFERENCE_CLUSTER,
+                                       .estimate = e,
+                                       .firm_until = {master.at.ns + llround(firm_ns)}});
+    s->berkeley.course = *c;
+    s->berkeley.leeway_ns = c->leeway_ns;
+    if (!s->berkeley.is_master && is_well_known(s, &master))
+        s->berkeley.steady_rate_ppb = e.ageing.rate_ppb;
+}
+
+static void set_course(struct time_service *s, struct time_adjust *a)
+{
+    struct berkeley *b = &s->berkeley;
+    node_set sound = sound_clocks(s);
+    if (b->is_master)
+        measure_average(s, sound);
+    else
+        begin_reign(s, sound);
+    int64_t old_rate_ppb = b->course.rate_ppb, jump_ns = steer(s);
+    if (b->course.at_ns >= b->course.firm_until_ns)
+        b->course.firm_until_ns = service_hardware(s, s->survey.due).ns;
+
+    a->reign = b->reign;
+    a->course = b->course;
+    a->standings = rank_members(s, b->course.offset_ns, jump_ns);
+    a->standings.faulty = s->survey.answered & ~sound;
+    /* A member that misses this adjustment keeps the old rate. */
+    a->standings.spread_ppb += llabs(b->course.rate_ppb - old_rate_ppb);
+    log_faulty(s, &a->standings);
+    adopt_course(s, a, (struct estimate){.at = s->survey.asked});
+}
+
+void berkeley_lead(struct time_service *s, bool steers)
+{
+    const struct time_report *own = report_of(s, s->view.self);
+    struct time_message m = {.kind = TIME_ADJUST, .adjust = {.asked_ns = s->survey.asked.ns}};
+    if (steers)
+        set_course(s, &m.adjust);
+    else if (own->reference)
+        m.adjust.standings = rank_members(s, offset_of(s, s->view.self, own->clock_ns), 0);
+    s->berkeley.standings = m.adjust.standings;
+    s->berkeley.standings_at = s->now;
+    NODE_SET_EACH (node, s->survey.answered & ~set_of(s->view.self)) {
+        m.adjust.hardware_ns = report_of(s, node)->hardware_ns;
+        m.adjust.answered_ns = s->survey.replies[node].answered.ns;
+        survey_send(s, node, &m);
+    }
+}
+
+bool berkeley_on_adjust(struct time_service *s, const struct time_adjust *a)
+{
+    struct berkeley *b = &s->berkeley;
+    if (a->hardware_ns != b->reported[s->view.coordinator].ns)
+        return false;
+    b->standings = a->standings;
+    b->standings_at = s->now;
+    if (!a->reign || s->config->source_count > 0 || s->clock.target.reference == REFERENCE_UTC)
+        return false;
+    if (a->reign != b->reign)
+        berkeley_end_reign(s);
+    b->reign = a->reign;
+
+    /* Seen from here, the master's clock read `asked_ns` at some moment of the round trip that
+     * ended with our reading. */
+    struct mono_time at = {a->hardware_ns}, before = {at.ns - (a->answered_ns - a->asked_ns)};
+    struct sample sample = {.exchange = {before, {a->asked_ns}, {a->asked_ns}, at},
+                            .fresh_for = SPAN_FOREVER};
+    if (!estimator_add(&s->inside, 0, &sample, 0))
+        return false;
+    adopt_course(s, a, s->inside.estimate);
+    sample.exchange.received.ns = sample.exchange.replied.ns +=
+        course_offset_ns(&a->course, a->asked_ns);
+    service_measured(s, "cluster", &sample);
+    return true;
+}
+
+void berkeley_fill_report(const struct time_service *s, struct time_report *r)
+{
+    const struct berkeley *b = &s->berkeley;
+    if (!b->reign || !r->reference)
+        return;
+    r->reign = b->reign;
+    r->leeway_ns = b->leeway_ns;
+    r->stray_ns = llabs(r->guess_ns - r->clock_ns);
+    r->stray_ppb = llround(s->config->max_drift_ppb);
+    if (!b->is_master) {
+        struct estimate e = estimate_at(&s->inside.estimate, (struct mono_time){r->hardware_ns});
+        r->stray_ns += llround(e.below_ns + e.above_ns);
+        r->stray_ppb = llround(e.ageing.drift_ppb);
+    }
+}

@@ -1,0 +1,202 @@
+/* The time service as RESP: for NOW, NOW SOURCES and STATUS. */
+#include <math.h>
+
+#include "base/text.h"
+#include "time/state.h"
+
+/* A map whose length is known only at its end. */
+struct map {
+    struct buffer items;
+    size_t pairs;
+};
+
+static struct buffer *put_key(struct map *m, const char *key)
+{
+    m->pairs++;
+    resp_put_text(&m->items, key);
+    return &m->items;
+}
+
+static void put_map(struct buffer *out, enum resp_version version, struct map *m)
+{
+    resp_put_map(out, version, m->pairs);
+    buffer_append(out, m->items.data, m->items.size);
+    buffer_free(&m->items);
+}
+
+static const char *why_waiting(const struct time_service *s)
+{
+    if (s->config->source_count > 0)
+        return "no majority of the time sources has answered yet; see 'baton time sources'";
+    if (s->view.coordinator == NO_NODE)
+        return "this node is not yet in a cluster";
+    return "no member has had a time to give yet";
+}
+
+void time_service_put_now(struct time_service *s, struct buffer *out, enum resp_version version)
+{
+    struct time_reading r;
+    enum time_reference reference = time_service_read(s, &r);
+    if (reference == REFERENCE_NONE) {
+        resp_put_error(out, "NOSYNC %s", why_waiting(s));
+        return;
+    }
+    resp_put_map(out, version, 4);
+    resp_put_text(out, "now_ns");
+    resp_put_int(out, r.now.ns);
+    resp_put_text(out, "earliest_ns");
+    resp_put_int(out, r.earliest.ns);
+    resp_put_text(out, "latest_ns");
+    resp_put_int(out, r.latest.ns);
+    resp_put_text(out, "reference");
+    resp_put_text(out, time_reference_name(reference));
+}
+
+struct judgement {
+    const char *state, *reason;
+};
+
+static struct judgement judge(const struct time_service *s, size_t index)
+{
+    static const struct judgement VERDICTS[] = {
+        [VERDICT_NONE] = {"waiting", "it has not answered yet"},
+        [VERDICT_USED] = {"used", ""},
+        [VERDICT_OUTLIER] = {"false",
+                             "it is much further from the others than they are from each other"},
+        [VERDICT_FALSE] = {"false", "it cannot be right if the majority is"},
+        [VERDICT_SILENT] = {"unreachable", "it does not answer"},
+        [VERDICT_UNDECIDED] = {"undecided", "no majority of the sources agrees"},
+    };
+    const struct source *source = &s->sources[index];
+    struct judgement j = VERDICTS[s->outside.sources[index].verdict];
+    if (source->problem.text[0])
+        return (struct judgement){source->is_refused ? "refused" : "unreachable",
+                                  source->problem.text};
+    if (source->samples == 0 && source->dropped_why.text[0])
+        j.reason = source->dropped_why.text;
+    return j;
+}
+
+/* Its offset is from our own best guess, or from the system clock while we have none. */
+static void put_measurement(struct map *m, const struct time_service *s, struct estimate e)
+{
+    e = estimate_at(&e, service_hardware(s, s->now));
+    bool timed = s->clock.target.reference != REFERENCE_NONE;
+    struct utc_time ours = timed ? time_target_read(&s->clock.target, s->now) : s->system;
+    resp_put_int(put_key(m, "offset_ns"), e.at.ns + e.offset_ns - ours.ns);
+    resp_put_int(put_key(m, "error_ns"), llround(ceil(estimate_error_ns(&e))));
+}
+
+static void put_source(const struct time_service *s, size_t index, struct buffer *out,
+                       enum resp_version version)
+{
+    const struct source *source = &s->sources[index];
+    struct judgement j = judge(s, index);
+    struct map m = {0};
+    resp_put_text(put_key(&m, "source"), source->spec->name);
+    resp_put_text(put_key(&m, "address"), source->address);
+    resp_put_text(put_key(&m, "state"), j.state);
+    resp_put_text(put_key(&m, "reason"), j.reason);
+    resp_put_text(put_key(&m, "authentication"), source->spec->kind == SOURCE_NTS ? "nts"
+                                                 : source->spec->key              ? "key"
+                                                                                  : "none");
+    if (s->outside.sources[index].track) {
+        put_measurement(&m, s, estimator_source_estimate(&s->outside, index));
+        resp_put_int(put_key(&m, "round_trip_ns"), source->round_trip.ns);
+        resp_put_int(put_key(&m, "stratum"), source->client.heard.stratum);
+        resp_put_int(put_key(&m, "age_ms"), span_to_ms(mono_since(s->now, source->measured_at)));
+    }
+    if (!time_source_is_receiver(source->spec))
+        resp_put_int(put_key(&m, "poll_ms"), span_to_ms(source->poll));
+    resp_put_int(put_key(&m, "samples"), (int64_t)source->samples);
+    resp_put_int(put_key(&m, "dropped"), (int64_t)source->dropped);
+    put_map(out, version, &m);
+}
+
+static void put_member_source(const struct time_service *s, int node, size_t track,
+                              struct buffer *out, enum resp_version version)
+{
+    const struct estimator_source *source = &s->inside.sources[track];
+    struct map m = {0};
+    resp_put_text(put_key(&m, "source"), s->links.name(s->links.context, node));
+    resp_put_text(put_key(&m, "state"),
+                  !source->track || source->verdict == VERDICT_USED ? "used" : "false");
+    if (s->berkeley.reign) {
+        resp_put_text(put_key(&m, "reason"), "the master: its clock is the cluster's time");
+    } else {
+        resp_put_text(put_key(&m, "reason"),
+                      s->survey.replies[node].report.has_live_sources
+                          ? "a member that has sources"
+                          : "a member without sources: the cluster stays together");
+        if (source->track)
+            put_measurement(&m, s, estimator_source_estimate(&s->inside, track));
+    }
+    put_map(out, version, &m);
+}
+
+void time_service_put_sources(struct time_service *s, struct buffer *out, enum resp_version version)
+{
+    service_begin(s);
+    node_set members = s->berkeley.reign ? set_of(s->view.coordinator) : s->survey.followed;
+    resp_put_array(out, s->config->source_count + (size_t)set_size(members));
+    for (size_t i = 0; i < s->config->source_count; i++)
+        put_source(s, i, out, version);
+    NODE_SET_EACH (node, members) {
+        put_member_source(s, node, s->berkeley.reign ? 0 : (size_t)node, out, version);
+    }
+}
+
+static void put_standings(const struct time_service *s, struct map *status,
+                          enum resp_version version)
+{
+    const struct time_standings *t = &s->berkeley.standings;
+    node_set nodes = (node_set)t->polled & s->view.members;
+    if (!nodes)
+        return;
+    double age_s = seconds_between(s->now, s->berkeley.standings_at);
+    resp_put_int(put_key(status, "agreement_ns"),
+                 2 * (t->spread_ns + llround((double)t->spread_ppb * age_s)));
+    resp_put_array(put_key(status, "nodes"), (size_t)set_size(nodes));
+    NODE_SET_EACH (node, nodes) {
+        struct map m = {0};
+        resp_put_text(put_key(&m, "name"), s->links.name(s->links.context, node));
+        if (set_has((node_set)t->timed, node))
+            resp_put_int(put_key(&m, "offset_ns"), t->clock_ns[node]);
+        resp_put_int(put_key(&m, "system_offset_ns"), t->system_ns[node]);
+        resp_put_text(put_key(&m, "system_clock"),
+                      set_has((node_set)t->faulty, node) ? "faulty" : "ok");
+        put_map(&status->items, version, &m);
+    }
+}
+
+static void put_served(const struct ntp_server_counts *c, struct map *m)
+{
+    resp_put_int(put_key(m, "ntp_answered"), (int64_t)c->answered);
+    resp_put_int(put_key(m, "ntp_malformed"), (int64_t)c->malformed);
+    resp_put_int(put_key(m, "ntp_unauthentic"), (int64_t)c->unauthentic);
+    resp_put_int(put_key(m, "ntp_limited"), (int64_t)c->limited);
+}
+
+void time_service_put_status(struct time_service *s, struct buffer *out, enum resp_version version)
+{
+    static const char *const STATES[] = {
+        [TIME_WAITING] = "waiting",
+        [TIME_SYNCHRONISED] = "synchronised",
+        [TIME_FOLLOWING] = "following",
+        [TIME_HOLDOVER] = "holdover",
+    };
+    struct time_reading r;
+    enum time_reference reference = time_service_read(s, &r);
+    struct map m = {0};
+    resp_put_text(put_key(&m, "state"), STATES[service_state(s)]);
+    resp_put_text(put_key(&m, "reference"), time_reference_name(reference));
+    if (reference != REFERENCE_NONE) {
+        int64_t below_ns = r.now.ns - r.earliest.ns, above_ns = r.latest.ns - r.now.ns;
+        resp_put_int(put_key(&m, "error_ns"), below_ns > above_ns ? below_ns : above_ns);
+        resp_put_int(put_key(&m, "system_offset_ns"), s->system.ns - r.now.ns);
+        put_standings(s, &m, version);
+    }
+    if (s->served)
+        put_served(s->served, &m);
+    put_map(out, version, &m);
+}
