@@ -50,7 +50,7 @@ baton_folder(wire baton_base)
 
 baton_folder(gnss baton_base)
 
-baton_folder(client baton_os baton_wire PkgConfig::inih Threads::Threads)
+baton_folder(client baton_os baton_wire)
 
 baton_folder(time baton_wire PkgConfig::nettle)
 

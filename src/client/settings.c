@@ -1,15 +1,14 @@
 #include "client/settings.h"
 
 #include <errno.h>
-#include <ini.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "os/config_file.h"
 
-#define SEPARATORS ", \t\r\n"
+#define SEPARATORS ", \t\r\n\"'"
 
 static bool add_server(struct client_settings *s, const char *text, struct error *err)
 {
@@ -37,62 +36,12 @@ static bool add_servers(struct client_settings *s, const char *list, struct erro
     return ok;
 }
 
-struct reading {
-    struct client_settings *settings;
-    struct error *err;
-    bool refused; /* `err` is about a key or its value, not about syntax. */
-};
-
-static int on_line(void *user, const char *section, const char *key, const char *value)
+static bool on_setting(void *settings, const char *key, const char *value, struct error *err)
 {
-    (void)section;
-    struct reading *r = user;
-    if (r->refused)
-        return true;
-    if (strcasecmp(key, "servers") == 0)
-        r->refused = !add_servers(r->settings, value, r->err);
-    else
-        r->refused = !error_set(r->err, "there is no setting '%s'; write servers = HOST:PORT,...",
-                                text_show_string(key).text);
-    return !r->refused;
-}
-
-/* Returns the first bad line, or 0. inih's options are global, and the program that we are part of
- * may have its own. */
-static int parse(FILE *file, struct reading *r)
-{
-    int max_line = ini_max_line;
-    bool multiline = ini_allow_multiline, stop = ini_stop_on_first_error;
-    char *comments = ini_inline_comment_prefixes;
-    ini_max_line = 2 * SERVERS_MAX * (int)sizeof(struct address_text);
-    ini_allow_multiline = false;
-    ini_stop_on_first_error = true;
-    ini_inline_comment_prefixes = ";#";
-    int line = ini_parse_file(file, on_line, r);
-    ini_max_line = max_line;
-    ini_allow_multiline = multiline;
-    ini_stop_on_first_error = stop;
-    ini_inline_comment_prefixes = comments;
-    return line;
-}
-
-static bool read_config(struct client_settings *s, const char *path, bool required,
-                        struct error *err)
-{
-    struct shown shown = text_show_string(path);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return (errno == ENOENT && !required) ||
-               error_set(err, "cannot read %s: %s", shown.text, strerror(errno));
-    struct reading r = {s, err, false};
-    int line = parse(file, &r);
-    int failure = ferror(file) ? errno : 0;
-    fclose(file);
-    if (failure)
-        return error_set(err, "cannot read %s: %s", shown.text, strerror(failure));
-    if (line != 0 && !r.refused)
-        error_set(err, "expected a line such as servers = HOST:PORT,HOST:PORT");
-    return line == 0 || error_wrap(err, "%s:%d", shown.text, line);
+    if (strcmp(key, "servers") == 0)
+        return add_servers(settings, value, err);
+    return error_set(err, "there is no setting '%s'; write servers = HOST:PORT,HOST:PORT",
+                     text_show_string(key).text);
 }
 
 static const char *variable(const char *name)
@@ -110,7 +59,11 @@ bool client_settings_load(struct client_settings *out, const char *servers, stru
     if (servers)
         return add_servers(out, servers, err) || error_wrap(err, "BATON_SERVERS");
     const char *path = variable("BATON_CLIENT_CONFIG");
-    if (!read_config(out, path ? path : CLIENT_CONFIG_PATH, path != NULL, err))
+    /* A file that is there but cannot be read must not send us to the default, which may be another
+     * cluster. */
+    if (!path && (access(CLIENT_CONFIG_PATH, F_OK) == 0 || errno != ENOENT))
+        path = CLIENT_CONFIG_PATH;
+    if (path && !config_file_read(path, on_setting, out, err))
         return false;
     return out->server_count > 0 || add_server(out, "127.0.0.1", err);
 }
