@@ -52,6 +52,7 @@ struct run {
 
     long epochs, damaged, results[SOLVE_RESULT_COUNT], exclusions[SATELLITE_COUNT];
     struct gps_time first_tag, last_tag;
+    bool incomplete; /* Some of the input may be sound, but could not be used. */
     bool wants_bar, bar_shown;
     struct mono_time next_bar;
 };
@@ -145,7 +146,8 @@ static int feed(struct run *run, struct nav_reader *nav, struct obs_reader *obs)
         cli_say("%s", err.text);
         if (lines_number(run->file) == 0)
             return EXIT_BAD_DATA;
-        run->damaged++; /* Like a download that broke off: what came before is good. */
+        run->damaged++;
+        run->incomplete |= !lines_cut_short(run->file);
     }
     if (nav ? nav_reader_finish(nav, &err) : obs_reader_finish(obs, &err))
         return 0;
@@ -217,7 +219,9 @@ static int conclude(const struct run *run, const char *obs_path)
     for (int i = 0; i < SOLVE_RESULT_COUNT; i++)
         if (WHY[i] && run->results[i] > 0)
             cli_say("not solved: %ld with %s", run->results[i], WHY[i]);
-    if (run->results[SOLVE_NO_ORBITS] > run->rows.count)
+    /* The day before's file still covers the first two hours. */
+    bool wrong_day = run->results[SOLVE_NO_ORBITS] > run->rows.count;
+    if (wrong_day)
         explain_missing_orbits(run);
     if (run->damaged > 0)
         cli_say("damaged records: %ld", run->damaged);
@@ -228,7 +232,7 @@ static int conclude(const struct run *run, const char *obs_path)
     struct error err;
     if (run->svg_path && !summary_plot(run->summary, basename(obs_path), run->svg_path, &err))
         return cli_fail(EXIT_IO, "%s", err.text);
-    return 0;
+    return wrong_day || run->incomplete ? EXIT_BAD_DATA : 0;
 }
 
 static int solve_files(struct run *run, char **paths)

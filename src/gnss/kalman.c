@@ -1,7 +1,5 @@
 #include "gnss/kalman.h"
 
-#include <math.h>
-
 #include "base/check.h"
 
 /* Most of the solver's time goes into kalman_measure(), so it is compiled for wide vectors too. */
@@ -50,20 +48,24 @@ void kalman_remove_all(struct kalman *k)
         kalman_remove(k, k->size - 1);
 }
 
+static double *entry(struct kalman *k, int a, int b)
+{
+    return a < b ? &k->covariance[a][b] : &k->covariance[b][a];
+}
+
 void kalman_mix(struct kalman *k, int state, int source, double factor)
 {
-    double *row = k->covariance[state];
+    double variance = *entry(k, state, state) +
+                      factor * (2 * *entry(k, state, source) + factor * *entry(k, source, source));
     k->value[state] += factor * k->value[source];
-    for (int i = 0; i < k->size; i += BLOCK)
-        *(block *)&row[i] += factor * *(block *)&k->covariance[source][i];
-    row[state] += factor * row[source];
     for (int i = 0; i < k->size; i++)
-        k->covariance[i][state] = row[i];
+        *entry(k, state, i) += factor * *entry(k, source, i);
+    *entry(k, state, state) = variance;
 }
 
 void kalman_blur(struct kalman *k, int a, int b, double covariance)
 {
-    k->covariance[b][a] = k->covariance[a][b] += covariance;
+    *entry(k, a, b) += covariance;
 }
 
 double kalman_expect(const struct kalman *k, const struct kalman_sum *sum)
@@ -82,27 +84,29 @@ void kalman_measure(struct kalman *k, const struct kalman_sum *sum, double measu
     double spread[KALMAN_MAX_STATES]; /* Each state's covariance with the sum. */
     for (int i = 0; i < size; i += BLOCK) {
         block total = {0};
-        for (int t = 0; t < sum->count; t++)
-            total += sum->factor[t] * *(block *)&k->covariance[sum->state[t]][i];
+        for (int t = 0; t < sum->count; t++) {
+            int s = sum->state[t];
+            if (i >= s)
+                total += sum->factor[t] * *(block *)&k->covariance[s][i];
+            else
+                total += sum->factor[t] * (block){*entry(k, s, i), *entry(k, s, i + 1),
+                                                  *entry(k, s, i + 2), *entry(k, s, i + 3)};
+        }
         *(block *)&spread[i] = total;
     }
     for (int t = 0; t < sum->count; t++)
         variance += sum->factor[t] * spread[sum->state[t]];
 
-    /* Scaling both factors alike keeps the covariance exactly symmetric. */
-    double scale = 1 / sqrt(variance), surprise = (measured - kalman_expect(k, sum)) * scale;
-    for (int i = 0; i < size; i += BLOCK) {
-        *(block *)&spread[i] *= scale;
-        *(block *)&k->value[i] += surprise * *(block *)&spread[i];
-    }
+    double scale = 1 / variance, surprise = (measured - kalman_expect(k, sum)) * scale;
     for (int row = 0; row < size; row += BLOCK) {
-        double a = spread[row], b = spread[row + 1], c = spread[row + 2], d = spread[row + 3];
-        for (int i = 0; i < size; i += BLOCK) {
+        *(block *)&k->value[row] += surprise * *(block *)&spread[row];
+        block gain = scale * *(block *)&spread[row];
+        for (int i = row; i < size; i += BLOCK) {
             block part = *(block *)&spread[i];
-            *(block *)&k->covariance[row][i] -= a * part;
-            *(block *)&k->covariance[row + 1][i] -= b * part;
-            *(block *)&k->covariance[row + 2][i] -= c * part;
-            *(block *)&k->covariance[row + 3][i] -= d * part;
+            *(block *)&k->covariance[row][i] -= gain[0] * part;
+            *(block *)&k->covariance[row + 1][i] -= gain[1] * part;
+            *(block *)&k->covariance[row + 2][i] -= gain[2] * part;
+            *(block *)&k->covariance[row + 3][i] -= gain[3] * part;
         }
     }
 }

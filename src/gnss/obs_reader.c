@@ -31,6 +31,9 @@ struct obs_reader {
     bool record_damaged;
     struct obs_row row;
     struct epoch epoch;
+    /* In a compact file, a lost line shifts the rest to the wrong satellites, which shows only when
+     * no epoch line follows. So the epoch waits for that. */
+    bool epoch_held;
 };
 
 struct epoch_line {
@@ -64,6 +67,7 @@ static void lose_track(struct obs_reader *r, long line, const char *what)
     if (!r->astray)
         report(r, line, what);
     r->astray = true;
+    r->epoch_held = false;
     r->expecting = EPOCH_LINE;
     if (r->compact)
         hatanaka_reset(r->compact);
@@ -118,13 +122,21 @@ static bool parse_epoch_line(const struct obs_reader *r, struct bytes line, stru
     return counted && rinex_time(line, old ? 1 : 2, old ? 2 : 4, 11, &out->tag);
 }
 
+static void release_epoch(struct obs_reader *r)
+{
+    if (r->epoch_held)
+        r->on_epoch(r->sink.context, &r->epoch);
+    r->epoch_held = false;
+}
+
 static void end_epoch_if_complete(struct obs_reader *r)
 {
     if (r->done < r->announced)
         return;
     r->expecting = EPOCH_LINE;
-    if (r->flag != FLAG_SLIP_RECORDS)
-        r->on_epoch(r->sink.context, &r->epoch);
+    r->epoch_held = r->flag != FLAG_SLIP_RECORDS;
+    if (!r->compact)
+        release_epoch(r);
 }
 
 static void read_names(struct obs_reader *r, struct bytes line, size_t column, int most)
@@ -142,6 +154,7 @@ static void read_names(struct obs_reader *r, struct bytes line, size_t column, i
 
 static void begin_epoch(struct obs_reader *r, struct bytes line, const struct epoch_line *parsed)
 {
+    release_epoch(r);
     r->astray = r->record_damaged = false;
     r->epoch_line_number = r->line_number;
     r->flag = parsed->flag;
@@ -169,6 +182,7 @@ static bool read_epoch_line(struct obs_reader *r, struct bytes line, struct erro
     if (rinex_is_blank(line) || escape)
         return true;
     if (rinex_has_label(line, "RINEX VERSION / TYPE") || rinex_has_label(line, "CRINEX VERS")) {
+        release_epoch(r);
         r->expecting = FIRST_LINE; /* Files have been joined. */
         free(r->compact);
         r->compact = NULL;
@@ -307,6 +321,7 @@ bool obs_reader_finish(struct obs_reader *r, struct error *err)
         return error_set(err, "the file is empty");
     if (r->expecting == HEADER)
         return error_set(err, "the file ends before 'END OF HEADER'");
+    release_epoch(r);
     if (r->expecting != EPOCH_LINE)
         lose_track(r, r->epoch_line_number, "the last epoch is cut short; leaving it out");
     return true;

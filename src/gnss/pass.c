@@ -123,8 +123,7 @@ void pass_follow(struct pass *p, struct kalman *filter, const struct sighting *s
 
     double broadcast_m =
         REAL_OVER_STATED[satellite_system(s->observation->satellite)] * sighting_stated_error_m(s);
-    double ionosphere_m =
-        IONOSPHERE_OWN_SHARE * p->ionosphere_slant * sighting_ionosphere_error_m(s, from);
+    double ionosphere_m = IONOSPHERE_OWN_SHARE * p->ionosphere_slant * s->ionosphere_error_m;
     if (p->active) {
         age(p, filter, broadcast_m * broadcast_m, ionosphere_m * ionosphere_m, elapsed_s);
         return;

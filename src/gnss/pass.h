@@ -21,6 +21,7 @@ struct pass {
     double range_m, range_noisiness;
     double ionosphere_slant; /* 0 if the mix is free of it. */
     bool has_carrier, continuous;
+    struct kalman_sum range_terms, carrier_terms;
     double carrier_m;     /* From any origin: a step is added to it at each epoch. */
     double step_variance; /* What its error has gained since the last epoch. */
 };

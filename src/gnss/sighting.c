@@ -1,6 +1,7 @@
 #include "gnss/sighting.h"
 
 #define STRONG_SIGNAL_DBHZ 45.0
+#define UNMODELLED_IONOSPHERE_M 5.0
 #define LOWEST_SIN_ELEVATION 0.03
 
 struct viewpoint viewpoint_at(const struct navigation *n, struct vec3 position_m,
@@ -41,12 +42,10 @@ void sighting_look(struct sighting *s, const struct viewpoint *from)
     s->ionosphere = ionosphere_path(from->ionosphere ? from->ionosphere : &NIGHT, &from->place, sky,
                                     from->time);
     s->noisiness = noisiness(sky.z, s->observation->first.cn0_dbhz);
-}
-
-double sighting_ionosphere_error_m(const struct sighting *s, const struct viewpoint *from)
-{
     /* The broadcast model is designed to remove half of the delay. */
-    return from->ionosphere ? 0.5 + 0.4 * s->ionosphere.delay_m / s->ionosphere.slant : 5;
+    s->ionosphere_error_m = from->ionosphere
+                                ? 0.5 + 0.4 * s->ionosphere.delay_m / s->ionosphere.slant
+                                : UNMODELLED_IONOSPHERE_M;
 }
 
 double sighting_stated_error_m(const struct sighting *s)

@@ -13,6 +13,7 @@ struct sighting {
     double expected_m; /* On L1, but for the ionosphere and the receiver's clock. */
     double troposphere_slant;
     struct ionosphere_path ionosphere;
+    double ionosphere_error_m; /* The model's standard error, for a vertical path. */
     double noisiness; /* Variance of its measurements, over that of a strong signal overhead. */
 };
 
@@ -31,7 +32,5 @@ struct viewpoint viewpoint_at(const struct navigation *n, struct vec3 position_m
 /* Fills in the members after `state`. */
 void sighting_look(struct sighting *s, const struct viewpoint *from);
 
-/* The standard error of the ionosphere's model, for a vertical path on L1. */
-double sighting_ionosphere_error_m(const struct sighting *s, const struct viewpoint *from);
 /* The error in range that the satellite itself owns up to, which is a cautious figure. */
 double sighting_stated_error_m(const struct sighting *s);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/memory.h"
+#include "base/check.h"
 #include "gnss/kalman.h"
 #include "gnss/lsq.h"
 #include "gnss/pass.h"
@@ -45,7 +45,9 @@ struct smoother {
 
 struct smoother *smoother_new(void)
 {
-    struct smoother *m = mem_alloc(sizeof *m);
+    struct smoother *m = aligned_alloc(_Alignof(struct smoother), sizeof *m);
+    BATON_ASSERT(m);
+    memset(m, 0, sizeof *m);
     m->range_variance = BEST_RANGE_ERROR_M * BEST_RANGE_ERROR_M;
     return m;
 }
@@ -146,30 +148,35 @@ static void add_new_biases(struct smoother *m, struct vec3 shift_m)
     }
 }
 
-/* What goes into a range or a carrier. The ionosphere delays the one and advances the other. */
-static struct kalman_sum terms_of(const struct smoother *m, const struct pass *p, bool carrier)
+/* What goes into a range or a carrier, but for the clock and the satellite's own error. */
+static void set_path_terms(struct kalman_sum *sum, const struct sighting *s,
+                           double ionosphere_slant)
 {
-    const struct sighting *s = p->sighting;
-    struct kalman_sum sum = {
-        .count = 6,
-        .state = {X, Y, Z, carrier ? CARRIER_CLOCK : RANGE_CLOCK, TROPOSPHERE,
-                  carrier ? p->carrier_state : p->range_state},
-        .factor = {-s->toward.x, -s->toward.y, -s->toward.z, 1, s->troposphere_slant, 1}};
-    if (p->ionosphere_slant != 0)
-        kalman_term(&sum, IONOSPHERE, carrier ? -p->ionosphere_slant : p->ionosphere_slant);
-    if (!carrier)
-        kalman_term(&sum, m->bias_state[p->mix], 1);
-    return sum;
+    sum->count = 0;
+    kalman_term(sum, X, -s->toward.x);
+    kalman_term(sum, Y, -s->toward.y);
+    kalman_term(sum, Z, -s->toward.z);
+    kalman_term(sum, TROPOSPHERE, s->troposphere_slant);
+    if (ionosphere_slant != 0)
+        kalman_term(sum, IONOSPHERE, ionosphere_slant);
 }
 
-static struct lsq_row surprise_row(const struct smoother *m, const struct pass *p, bool carrier,
-                                   double variance)
+/* The ionosphere delays a range, and advances a carrier. */
+static void set_terms(const struct smoother *m, struct pass *p)
 {
-    struct kalman_sum sum = terms_of(m, p, carrier);
-    double measured_m = carrier ? p->carrier_m : p->range_m;
-    return (struct lsq_row){.toward = p->sighting->toward,
-                            .residual_m = measured_m - kalman_expect(&m->filter, &sum),
-                            .weight = 1 / variance};
+    set_path_terms(&p->range_terms, p->sighting, p->ionosphere_slant);
+    kalman_term(&p->range_terms, RANGE_CLOCK, 1);
+    kalman_term(&p->range_terms, m->bias_state[p->mix], 1);
+    kalman_term(&p->range_terms, p->range_state, 1);
+    set_path_terms(&p->carrier_terms, p->sighting, -p->ionosphere_slant);
+    kalman_term(&p->carrier_terms, CARRIER_CLOCK, 1);
+    kalman_term(&p->carrier_terms, p->carrier_state, 1);
+}
+
+static struct lsq_row row_for(const struct pass *p, double surprise_m, double variance)
+{
+    return (struct lsq_row){
+        .toward = p->sighting->toward, .residual_m = surprise_m, .weight = 1 / variance};
 }
 
 static double phase_variance(const struct pass *p)
@@ -186,21 +193,23 @@ static double range_variance(const struct smoother *m, const struct pass *p)
 static double find_slips(struct smoother *m)
 {
     struct pass *stepped[SATELLITE_COUNT];
+    struct lsq_row rows[SATELLITE_COUNT];
     int count = 0;
     for (int i = 0; i < m->count; i++) {
         struct pass *p = m->present[i];
         double variance = 2 * phase_variance(p) + p->step_variance +
                           m->ionosphere_blur * p->ionosphere_slant * p->ionosphere_slant;
         if (p->continuous) {
-            m->rows[count] = surprise_row(m, p, true, variance);
+            rows[count] =
+                row_for(p, p->carrier_m - kalman_expect(&m->filter, &p->carrier_terms), variance);
             stepped[count++] = p;
         }
     }
     struct lsq_fit fit;
-    bool checked = lsq_solve_excluding(m->rows, count, 3, count, &fit) == LSQ_CONSISTENT &&
+    bool checked = lsq_solve_excluding(rows, count, 3, count, &fit) == LSQ_CONSISTENT &&
                    fit.spare > 0 && vec3_length(fit.shift_m) < 10 * UNKNOWN_M;
     for (int i = 0; i < count; i++)
-        stepped[i]->continuous = checked && !m->rows[i].excluded;
+        stepped[i]->continuous = checked && !rows[i].excluded;
     return checked ? fit.clock_m[0] : 0;
 }
 
@@ -217,10 +226,9 @@ static void measure_carriers(struct smoother *m)
         }
     }
     for (int i = 0; i < m->count; i++) {
-        struct kalman_sum sum = terms_of(m, m->present[i], true);
-        if (m->present[i]->has_carrier)
-            kalman_measure(&m->filter, &sum, m->present[i]->carrier_m,
-                           phase_variance(m->present[i]));
+        const struct pass *p = m->present[i];
+        if (p->has_carrier)
+            kalman_measure(&m->filter, &p->carrier_terms, p->carrier_m, phase_variance(p));
     }
 }
 
@@ -246,7 +254,8 @@ static bool screen_ranges(struct smoother *m, struct lsq_fit *fit)
     for (int attempt = 0; attempt < 5; attempt++) {
         for (int i = 0; i < m->count; i++) {
             const struct pass *p = m->present[i];
-            m->rows[i] = surprise_row(m, p, false, range_variance(m, p) + model_variance(m, p));
+            m->rows[i] = row_for(p, p->range_m - kalman_expect(&m->filter, &p->range_terms),
+                                 range_variance(m, p) + model_variance(m, p));
         }
         if (lsq_solve_excluding(m->rows, m->count, 3, 1 + m->count / 8, fit) == LSQ_CONSISTENT) {
             if (fit->spare > 0)
@@ -258,42 +267,52 @@ static bool screen_ranges(struct smoother *m, struct lsq_fit *fit)
     return false;
 }
 
-bool smoother_update(struct smoother *m, const struct viewpoint *from,
-                     const struct sighting *sightings, int count, struct vec3 *shift_m)
+/* The rows are those of the screening, and `clock_m` is its clock. */
+static void measure_ranges(struct smoother *m, double clock_m)
 {
-    m->elapsed_s = gps_seconds_since(from->time, m->time);
-    m->time = from->time;
-    if (m->elapsed_s <= 0 || m->elapsed_s > LONGEST_GAP_S) {
-        smoother_forget(m);
-        m->elapsed_s = 0;
+    /* Ranges that follow each other quickly share their multipath, and count for less. */
+    double repeats = m->elapsed_s > 0 ? fmax(1, MULTIPATH_S / m->elapsed_s) : 1;
+    for (int i = 0; i < m->count; i++) {
+        const struct pass *p = m->present[i];
+        if (!m->rows[i].excluded)
+            kalman_measure(&m->filter, &p->range_terms, p->range_m - clock_m,
+                           range_variance(m, p) * repeats);
     }
+}
+
+static void begin_epoch(struct smoother *m, const struct viewpoint *from,
+                        const struct sighting *sightings, int count)
+{
+    double elapsed_s = gps_seconds_since(from->time, m->time);
+    bool unrelated = elapsed_s <= 0 || elapsed_s > LONGEST_GAP_S;
+    /* The first epoch counted in full. If the next ones come fast, it would outweigh dozens. */
+    if (unrelated || (m->elapsed_s == 0 && elapsed_s < MULTIPATH_S / 10))
+        smoother_forget(m);
+    m->elapsed_s = unrelated ? 0 : elapsed_s;
+    m->time = from->time;
     double ionosphere_error_m = 0;
     for (int i = 0; i < count; i++)
-        ionosphere_error_m += sighting_ionosphere_error_m(&sightings[i], from) / count;
+        ionosphere_error_m += sightings[i].ionosphere_error_m / count;
     m->ionosphere_variance = ionosphere_error_m * ionosphere_error_m;
     advance_shared_states(m);
     follow_satellites(m, from, sightings, count);
+}
+
+bool smoother_update(struct smoother *m, const struct viewpoint *from,
+                     const struct sighting *sightings, int count, struct vec3 *shift_m)
+{
+    begin_epoch(m, from, sightings, count);
     add_new_biases(m, *shift_m);
+    for (int i = 0; i < count; i++)
+        set_terms(m, m->present[i]);
 
     struct lsq_fit fit;
-    bool sound[SATELLITE_COUNT];
     if (!screen_ranges(m, &fit)) {
         smoother_forget(m);
         return false;
     }
-    for (int i = 0; i < count; i++)
-        sound[i] = !m->rows[i].excluded;
     measure_carriers(m);
-    for (int i = 0; i < count; i++) {
-        const struct pass *p = m->present[i];
-        struct kalman_sum sum = terms_of(m, p, false);
-        /* Ranges that follow each other quickly share their multipath, and count for less. */
-        double repeats =
-            p->continuous && m->elapsed_s < MULTIPATH_S ? MULTIPATH_S / m->elapsed_s : 1;
-        if (sound[i])
-            kalman_measure(&m->filter, &sum, p->range_m - fit.clock_m[0],
-                           range_variance(m, p) * repeats);
-    }
+    measure_ranges(m, fit.clock_m[0]);
     *shift_m = (struct vec3){m->filter.value[X], m->filter.value[Y], m->filter.value[Z]};
     return true;
 }

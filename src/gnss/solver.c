@@ -82,7 +82,7 @@ static struct vec3 first_guess(const struct solver *s)
 static struct lsq_row row_for(const struct solver *s, const struct sighting *seen)
 {
     double stated_m = sighting_stated_error_m(seen);
-    double ionosphere_m = sighting_ionosphere_error_m(seen, &s->from) * seen->ionosphere.slant;
+    double ionosphere_m = seen->ionosphere_error_m * seen->ionosphere.slant;
     double noise = smoother_range_variance(s->smoother) * seen->noisiness;
     return (struct lsq_row){
         .toward = seen->toward,
@@ -193,6 +193,8 @@ enum solve_result solver_solve(struct solver *s, const struct epoch *epoch, stru
         return SOLVE_POOR_GEOMETRY;
 
     /* Among enough wrong ranges some will agree by chance, so each exclusion costs a witness. */
+    if (s->fit.excluded > s->fit.spare)
+        return SOLVE_INCONSISTENT;
     bool checked = s->fit.spare > s->fit.excluded &&
                    lsq_protection_m(s->rows, s->visible, &s->fit) < PROTECTION_M;
     drop_excluded(s, fix);

@@ -18,7 +18,7 @@ struct lines {
     off_t file_size; /* 0 for a pipe. */
     long number;
     char ending; /* 0 until the first chunk has been seen. */
-    bool drained, unfinished;
+    bool drained, cut_short;
     size_t start, end; /* The part of `text` not yet handed out. */
     char text[LINES_MAX_LENGTH + CHUNK + 1];
 };
@@ -82,9 +82,10 @@ static bool refill(struct lines *l, struct error *err)
     gzerror(l->file, &code);
     if (code == Z_ERRNO)
         return error_set(err, "cannot read %s: %s", l->name.text, strerror(errno));
+    l->cut_short = code == Z_BUF_ERROR;
     if (code != Z_OK)
         return error_set(err, "%s:%ld: the gzip data is %s", l->name.text, l->number + 1,
-                         code == Z_BUF_ERROR ? "cut short" : "damaged");
+                         l->cut_short ? "cut short" : "damaged");
     l->drained = true;
     return true;
 }
@@ -107,7 +108,6 @@ enum read_result lines_next(struct lines *l, struct bytes *line, struct error *e
                   l->number, LINES_MAX_LENGTH / 1024);
         return READ_FAILED;
     }
-    l->unfinished = !stop;
     l->start += size + (stop != NULL);
     while (size > 0 && text[size - 1] == '\r')
         size--;
@@ -121,9 +121,9 @@ long lines_number(const struct lines *l)
     return l->number;
 }
 
-bool lines_unfinished(const struct lines *l)
+bool lines_cut_short(const struct lines *l)
 {
-    return l->unfinished;
+    return l->cut_short;
 }
 
 const char *lines_name(const struct lines *l)

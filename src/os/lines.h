@@ -20,8 +20,8 @@ enum read_result lines_next(struct lines *l, struct bytes *line, struct error *e
 
 /* Of the line last read. The first is 1. */
 long lines_number(const struct lines *l);
-/* Whether the line last read had no ending, as in a file that was cut short. */
-bool lines_unfinished(const struct lines *l);
+/* Whether reading failed because gzip data ended early, so that nothing is left unread. */
+bool lines_cut_short(const struct lines *l);
 /* The path, safe to print. */
 const char *lines_name(const struct lines *l);
 /* How much of the file has been read, from 0 to 1, or -1 if its size is unknown. */

@@ -232,7 +232,8 @@ static bool repeats_header(const struct table *t)
 static bool holds_data(const struct table *t)
 {
     bool comment = cell_at(t, 0)[0] == '#' && (t->used_cells == 1 || cell_at(t, 0)[1] == ' ');
-    return t->used_cells > 0 && !comment && !repeats_header(t);
+    bool total = bytes_is_word(bytes_of(cell_at(t, 0)), "total");
+    return t->used_cells > 0 && !comment && !total && !repeats_header(t);
 }
 
 enum read_result table_next(struct table *t, struct error *err)

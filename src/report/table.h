@@ -1,6 +1,6 @@
 /* Streams the rows of a CSV file, as people and spreadsheets save it: with commas, semicolons or
- * tabs, with titles above the header, with empty rows and # comments, and with the columns in any
- * order. Errors name the file, the line and the column. */
+ * tabs, with titles above the header, with empty rows, totals and # comments, and with the columns
+ * in any order. Errors name the file, the line and the column. */
 #pragma once
 
 #include <stdint.h>

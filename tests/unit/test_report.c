@@ -50,7 +50,7 @@ TEST(tables_read_the_same_however_they_were_saved)
     const char *files[] = {
         "name,x_m\na,1.5\nb,-2\n",
         "\xef\xbb\xbfName,X (m)\r\na,1.5\r\nb,-2",
-        "name,x\ra,1.5\rb,-2\r",
+        "name,x\ra,1.5\rb,-2\rTotal,-0.5\r",
         "My \"survey\n;;\nX;note;NAME\n1,5;\"two\nlines\";a\n;;\n\n-2;;b\n",
         "name\tx\t\n\"a\"\t 1.5 \t\n# checked\nname\tx\nb\t-2e0\n",
     };
