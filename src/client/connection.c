@@ -77,11 +77,17 @@ bool connection_step(struct connection *c, struct bytes *reply, struct error *er
 {
     if (!connection_flush(c, err) || !receive(c, err) || !take_value(c, reply, err))
         return false;
-    /* A refused greeting stands in for the first reply: it says why we are not welcome. */
-    if (!c->greeting || reply->size == 0 || reply->data[0] == '-')
-        return true;
-    c->greeting = false;
-    return take_value(c, reply, err);
+    if (c->greeting && reply->size > 0) {
+        /* A refused greeting stands in for the first reply: it says why we are not welcome. */
+        if (reply->data[0] == '-')
+            return true;
+        c->greeting = false;
+        if (!take_value(c, reply, err))
+            return false;
+    }
+    /* Whatever follows would be taken for the reply to the next command. */
+    return reply->size == 0 || c->taken == c->in.size ||
+           error_set(err, "it sent more than was asked for");
 }
 
 struct pollfd connection_pollfd(const struct connection *c)

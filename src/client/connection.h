@@ -1,4 +1,4 @@
-/* One stream of commands and replies. Nothing here blocks, and nothing else touches a socket. */
+/* One command at a time, and its reply. Nothing here blocks, and nothing else touches a socket. */
 #pragma once
 
 #include <poll.h>
@@ -8,7 +8,7 @@
 
 struct connection {
     int fd;            /* -1 while closed. */
-    struct buffer out; /* Append commands here, then call connection_flush(). */
+    struct buffer out; /* Append the command here, then call connection_flush(). */
     struct buffer in;
     size_t taken;  /* How much of `in` has been handed out. */
     bool greeting; /* The next reply is the one to our HELLO. */
@@ -21,7 +21,7 @@ static inline bool connection_is_open(const struct connection *c)
     return c->fd >= 0;
 }
 
-/* After any of these three has failed, close the connection. Commands may follow an open at once.
+/* After any of these three has failed, close the connection. A command may follow an open at once.
  */
 bool connection_open(struct connection *c, const union socket_address *to, struct error *err);
 bool connection_flush(struct connection *c, struct error *err);

@@ -117,7 +117,7 @@ static void on_ready(struct server *s, struct mono_time now)
 {
     struct bytes reply;
     bool ok = connection_step(&s->spare, &reply, &s->why);
-    if (ok && reply.size == 0)
+    if (s->asking && ok && reply.size == 0)
         return;
     if (!s->asking)
         connection_close(&s->spare);

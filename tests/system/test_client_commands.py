@@ -157,6 +157,7 @@ def test_no_server_is_an_error_that_names_each():
     (b"HTTP/1.1 400 Bad Request\r\n\r\n", 69, "not a baton node"),
     (b"%0\r\n*1\r\n:1\r\n", 69, "not a baton node"),
     (b"%0\r\n-ERR unknown \x1bcommand\r\n", 69, "ERR unknown \\x1bcommand"),
+    (b"%0\r\n%1\r\n+state\r\n+active\r\n:1\r\n", 69, "more than was asked for"),
     (b"-NOAUTH a key is needed\r\n", 77, "a key is needed"),
     (b"", 69, "closed the connection"),
 ])
