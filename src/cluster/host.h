@@ -89,6 +89,13 @@ static inline void channel_touch(struct host *host, struct channel *channel)
         list_insert_before(&host->due_channels, &channel->due);
 }
 
+/* The same, ahead of clients: peers can then work on the next batch while replies are written. */
+static inline void channel_touch_first(struct host *host, struct channel *channel)
+{
+    if (list_empty(&channel->due))
+        list_insert_before(host->due_channels.next, &channel->due);
+}
+
 static inline void channel_close(struct host *host, struct channel *channel)
 {
     channel->closing = true;

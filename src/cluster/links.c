@@ -268,7 +268,7 @@ void links_send(struct links *l, node_set to, enum message_kind kind)
     NODE_SET_EACH (slot, to & l->up) {
         struct channel *channel = l->to[slot].channel;
         message_put(&channel->out, kind, lamport_tick(&l->host->lamport), buffer_bytes(&l->body));
-        channel_touch(l->host, channel);
+        channel_touch_first(l->host, channel);
     }
 }
 

@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/timerfd.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -24,8 +26,9 @@ struct daemon {
     struct sockets sockets;
     struct time_driver *time;
     uv_prepare_t turn;
-    uv_timer_t alarm, trim;
-    struct mono_time alarm_at;
+    int alarm_fd;
+    uv_poll_t alarm;
+    struct mono_time alarm_at, trim_at;
     uv_signal_t signals[COUNT_OF(STOP_SIGNALS)], reload;
     size_t most_items, last_items;
 };
@@ -46,19 +49,36 @@ static void on_saved(void *context, const char *failure)
     node_on_saved(((struct daemon *)context)->node, os_now(), failure);
 }
 
-/* Waking the loop is enough: a turn follows. */
-static void on_alarm(uv_timer_t *alarm)
+/* Waking the loop is enough: a turn follows, and sets the alarm again. */
+static void on_alarm(uv_poll_t *alarm, int status, int events)
 {
+    (void)status, (void)events;
     CONTAINER_OF(alarm, struct daemon, alarm)->alarm_at = MONO_NEVER;
 }
 
-/* The C library keeps freed memory for itself. Hand it back once a large table has drained. */
-static void on_trim(uv_timer_t *trim)
+/* A timer of libuv's would have the kernel start and cancel one of its own at every sleep. This one
+ * is touched only to bring it forward; ringing early does no harm. */
+static void set_alarm(struct daemon *d, struct mono_time now, struct mono_time deadline)
 {
-    struct daemon *d = CONTAINER_OF(trim, struct daemon, trim);
+    if (!mono_before(deadline, d->alarm_at))
+        return;
+    d->alarm_at = deadline;
+    int64_t ns = os_sleep_span(now, deadline).ns + 1; /* 0 would stop it. */
+    struct itimerspec when = {.it_value = {ns / NS_PER_S, ns % NS_PER_S}};
+    int status = timerfd_settime(d->alarm_fd, 0, &when, NULL);
+    BATON_ASSERT(status == 0);
+}
+
+/* The C library keeps freed memory for itself. Hand it back once a large table has drained. */
+static void trim_memory(struct daemon *d, struct mono_time now)
+{
     size_t items = node_item_count(d->node);
-    if (d->most_items > TRIM_ABOVE_ITEMS && items < d->most_items / 2 &&
-        items * 2 >= d->last_items) {
+    d->most_items = items > d->most_items ? items : d->most_items;
+    if (mono_before(now, d->trim_at))
+        return;
+    d->trim_at = mono_add(now, span_ms(TRIM_PERIOD_MS));
+    bool drained = items < d->most_items / 2 && items * 2 >= d->last_items;
+    if (drained && d->most_items > TRIM_ABOVE_ITEMS) {
         malloc_trim(0);
         d->most_items = items;
     }
@@ -114,14 +134,8 @@ static void on_turn(uv_prepare_t *turn)
     if (node_take_image(d->node, &image))
         storage_save(&d->storage, &d->loop, image);
 
-    size_t items = node_item_count(d->node);
-    d->most_items = items > d->most_items ? items : d->most_items;
-    struct mono_time deadline = node_deadline(d->node);
-    if (deadline.ns != d->alarm_at.ns) {
-        d->alarm_at = deadline;
-        uv_timer_start(&d->alarm, on_alarm, (uint64_t)span_to_ms_up(os_sleep_span(now, deadline)),
-                       0);
-    }
+    trim_memory(d, now);
+    set_alarm(d, now, node_deadline(d->node));
 }
 
 /* Clients must not use up the descriptors that links and the data file need. */
@@ -168,9 +182,11 @@ static void start_handles(struct daemon *d)
     }
     uv_signal_init(&d->loop, &d->reload);
     uv_signal_start(&d->reload, on_reload_signal, SIGHUP);
-    uv_timer_init(&d->loop, &d->alarm);
-    uv_timer_init(&d->loop, &d->trim);
-    uv_timer_start(&d->trim, on_trim, TRIM_PERIOD_MS, TRIM_PERIOD_MS);
+    d->alarm_fd = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
+    BATON_ASSERT(d->alarm_fd >= 0);
+    d->alarm_at = MONO_NEVER;
+    uv_poll_init(&d->loop, &d->alarm, d->alarm_fd);
+    uv_poll_start(&d->alarm, UV_READABLE, on_alarm);
     uv_prepare_init(&d->loop, &d->turn);
     uv_prepare_start(&d->turn, on_turn);
 }
@@ -200,6 +216,8 @@ static bool serve(struct daemon *d, const struct config *config, struct error *e
     }
     uv_run(&d->loop, UV_RUN_DEFAULT);
     uv_loop_close(&d->loop);
+    if (listening)
+        close(d->alarm_fd);
     return listening;
 }
 

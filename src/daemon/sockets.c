@@ -1,5 +1,7 @@
 #include "daemon/sockets.h"
 
+#include <errno.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
 
@@ -119,12 +121,20 @@ static void on_written(uv_write_t *request, int status)
         node_on_drained(s->sockets->node, s->channel);
 }
 
+/* Not uv_try_write(): its write() goes through the file layer, which costs a few percent here. */
+static ssize_t try_send(struct socket *s, const struct buffer *out)
+{
+    uv_os_fd_t fd = -1;
+    uv_fileno((uv_handle_t *)&s->tcp, &fd);
+    return send(fd, out->data, out->size, MSG_NOSIGNAL);
+}
+
 static void write_output(struct socket *s)
 {
     struct buffer *out = &s->channel->out;
     uv_buf_t data = {out->data, out->size};
-    int count = uv_try_write(stream_of(s), &data, 1);
-    if (count < 0 && count != UV_EAGAIN) {
+    ssize_t count = try_send(s, out);
+    if (count < 0 && errno != EAGAIN) {
         close_socket(s);
     } else if (count < 0 || (size_t)count < out->size) {
         s->writing = *out;
@@ -151,6 +161,15 @@ static void serve_channel(struct channel *channel)
         close_socket(s);
     if (!is_closing(s))
         set_reading(s, !channel->paused && !channel->closing);
+}
+
+/* Our messages never fill a window, so a congestion control that paces them, such as BBR, only
+ * costs time. Reno is in every kernel, and open to every user. Accepted sockets inherit it. */
+static void choose_reno(uv_tcp_t *tcp)
+{
+    uv_os_fd_t fd;
+    if (uv_fileno((uv_handle_t *)tcp, &fd) == 0)
+        setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
 }
 
 static struct socket *new_socket(struct sockets *sockets, struct channel *channel)
@@ -202,6 +221,7 @@ static void dial(struct sockets *sockets, struct channel *channel, int slot)
     if (e->count == 0 || !is_loopback(to) ||
         uv_tcp_connect(&s->connect, &s->tcp, &to->any, on_connected) != 0)
         close_socket(s);
+    choose_reno(&s->tcp);
     endpoint_advance(e);
 }
 
@@ -226,6 +246,7 @@ bool sockets_listen(struct sockets *s, uv_loop_t *loop, const struct address *ad
     if (!sockets_resolve(address, &at, err))
         return false;
     status = uv_tcp_bind(&s->listener, &at.any, 0);
+    choose_reno(&s->listener);
     if (status == 0)
         status = uv_listen((uv_stream_t *)&s->listener, SOMAXCONN, on_connection);
     return status == 0 || error_set(err,
