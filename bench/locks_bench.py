@@ -29,8 +29,8 @@ def parse_arguments() -> argparse.Namespace:
                         help=f"some of {','.join(SYSTEMS)}")
     parser.add_argument("--rounds", type=int, help="for every part (default: 1 to 5, by its cost)")
     parser.add_argument("--seconds", type=float, default=1, help="of load in a round (default: 1)")
-    parser.add_argument("--warm-up", type=float, default=24, metavar="SECONDS",
-                        help="of load for ZooKeeper's JVM before it is measured (default: 24)")
+    parser.add_argument("--warm-up", type=float, default=36, metavar="SECONDS",
+                        help="of load for ZooKeeper's JVM before it is measured (default: 36)")
     parser.add_argument("--node-options", type=shlex.split, default=[], metavar="OPTIONS",
                         help="more options for each `baton serve`")
     parser.add_argument("--json", action="store_true", help="report every round's figure as JSON")

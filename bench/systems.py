@@ -180,10 +180,9 @@ class ZooKeeper(System):
 
     def warm_up(self) -> None:
         """Until the JVM has compiled its hot paths, it runs at a fraction of its speed."""
-        third_ms = round(self.settings.warm_up_s * 1000 / 3) + 1
-        self.load(clients=64, duration_ms=third_ms)
-        self.load(clients=16, one_name=True, duration_ms=third_ms)
-        self.load(clients=16, duration_ms=third_ms)
+        sixth_ms = round(self.settings.warm_up_s * 1000 / 6) + 1
+        self.load(clients=16, one_name=True, duration_ms=sixth_ms)
+        self.load(clients=64, duration_ms=5 * sixth_ms)
 
 
 class Redis(System):
