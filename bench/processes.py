@@ -85,10 +85,13 @@ class Server:
             self.process = subprocess.Popen([*DIES_WITH_US, *self.command], cwd=self.directory,
                                             stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
+    def log_tail(self) -> str:
+        return self.log.read_text(errors="replace")[-2000:]
+
     def check_alive(self) -> None:
         if self.process and self.process.poll() is not None:
             raise BenchError(f"{self.command[0]} ended with status {self.process.returncode}:\n"
-                             + self.log.read_text(errors="replace")[-2000:])
+                             + self.log_tail())
 
     def kill(self) -> None:
         if self.process:

@@ -81,7 +81,8 @@ class System:
         done = subprocess.run([*DIES_WITH_US, str(BUILD / "bench_load"), request],
                               capture_output=True, text=True)
         if done.returncode != 0:
-            raise BenchError(f"{self.name}: {done.stderr}{done.stdout}".strip())
+            logs = "".join(f"\n--- log of {s.address}\n{s.log_tail()}" for s in self.servers)
+            raise BenchError(f"{request}: {done.stderr}{done.stdout}{logs}")
         report = json.loads(done.stdout)
         return {**report.pop("latency_us"), **report}
 
@@ -168,7 +169,8 @@ class ZooKeeper(System):
                 "clientPortAddress=127.0.0.1", f"clientPort={server.port}", "maxClientCnxns=0",
                 "admin.enableServer=false", *quorum, ""]))
             server.command = ["java", "-XX:+PerfDisableSharedMem",
-                              "-cp", "/usr/share/java/zookeeper.jar",
+                              "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp",
+                              "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar",
                               "org.apache.zookeeper.server.quorum.QuorumPeerMain",
                               str(server.directory / "zoo.cfg")]
 
