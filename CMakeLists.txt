@@ -48,7 +48,7 @@ baton_folder(report baton_os csv)
 
 baton_folder(wire baton_base)
 
-baton_folder(gnss baton_base)
+baton_folder(gnss baton_base PkgConfig::jansson)
 
 baton_folder(client baton_os baton_wire)
 
@@ -62,7 +62,7 @@ baton_folder(lock baton_ledger)
 
 baton_folder(node baton_time baton_lock)
 
-baton_folder(daemon baton_node baton_os PkgConfig::gnutls PkgConfig::libuv)
+baton_folder(daemon baton_node baton_gnss baton_os PkgConfig::gnutls PkgConfig::libuv)
 
 baton_folder(load baton_os baton_wire PkgConfig::jansson)
 

@@ -137,10 +137,3 @@ enum nmea_result nmea_parse(struct bytes line, struct nmea_fix *fix, const char 
         return NMEA_OTHER;
     return read_rmc(body, fix, why);
 }
-
-struct utc_time nmea_undo_rollover(struct utc_time reported, struct utc_time earliest)
-{
-    while (reported.ns < earliest.ns)
-        reported.ns += 1024 * NS_PER_WEEK;
-    return reported;
-}

@@ -23,7 +23,3 @@ struct nmea_fix {
 /* Reads the last sentence of `line`, ignoring what is around it: loggers add time stamps, and
  * receivers mix in binary messages. For damage, `why` says what is wrong. */
 enum nmea_result nmea_parse(struct bytes line, struct nmea_fix *fix, const char **why);
-
-/* GPS counts weeks modulo 1,024, and old firmware picks the wrong era. Returns the first time with
- * the same count that is not before `earliest`. */
-struct utc_time nmea_undo_rollover(struct utc_time reported, struct utc_time earliest);

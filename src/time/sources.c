@@ -63,6 +63,8 @@ static int64_t patience_ns(const struct source *source)
 {
     if (was_slowed(source))
         return source->least_poll.ns;
+    if (time_source_is_receiver(source->spec)) /* It is ours, so trying often bothers nobody. */
+        return NS_PER_S;
     int64_t limit_ns = most(least(source->spec->max_poll.ns, RETRY_MAX_NS), NS_PER_S);
     return least(FIRST_POLL_NS << least(source->failures, 8), limit_ns);
 }

@@ -6,7 +6,6 @@
 #include "base/rng.h"
 #include "gnss/atmosphere.h"
 #include "gnss/locate.h"
-#include "gnss/nmea.h"
 #include "gnss/rinex.h"
 
 enum { TRIALS = 600 };
@@ -61,15 +60,6 @@ TEST(utc_through_a_leap_second)
     expect_utc((struct gps_time){midnight.ns + 60 * NS_PER_S}, 19, 1, 0, 41);
     assert_int_equal(gps_leap_seconds((struct gps_time){0}), 0);
     assert_int_equal(gps_leap_seconds((struct gps_time){1306 * NS_PER_WEEK}), 13);
-}
-
-TEST(a_date_from_the_last_era_of_weeks_is_moved_forward)
-{
-    struct utc_time sent = civil_to_utc(&(struct civil_time){1999, 8, 22, 0, 2, 0});
-    struct utc_time truth = civil_to_utc(&(struct civil_time){2019, 4, 7, 0, 2, 0});
-    struct utc_time floor = civil_to_utc(&(struct civil_time){2018, 1, 1, 0, 0, 0});
-    assert_int_equal(nmea_undo_rollover(sent, floor).ns, truth.ns);
-    assert_int_equal(nmea_undo_rollover(truth, floor).ns, truth.ns);
 }
 
 TEST(coordinates_come_back_to_the_millimetre)
@@ -151,7 +141,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fortran_numbers_agree_with_strtod),
         cmocka_unit_test(utc_through_a_leap_second),
-        cmocka_unit_test(a_date_from_the_last_era_of_weeks_is_moved_forward),
         cmocka_unit_test(coordinates_come_back_to_the_millimetre),
         cmocka_unit_test(the_troposphere_thins_with_height),
         cmocka_unit_test(the_ionosphere_peaks_at_two_in_the_afternoon),

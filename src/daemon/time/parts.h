@@ -6,6 +6,7 @@
 #include "daemon/time/driver.h"
 #include "daemon/time/key_exchange.h"
 #include "daemon/time/page_file.h"
+#include "daemon/time/receiver.h"
 #include "daemon/time/udp.h"
 
 /* The way to one source. */
@@ -23,6 +24,7 @@ struct route {
     union socket_address remote; /* Where NTP goes. Its family is 0 until that is known. */
     struct udp *socket;
     struct udp *broadcasts;
+    struct receiver *receiver;
 };
 
 struct broadcaster {

@@ -143,6 +143,21 @@ static void exchange_keys(struct route *r)
         fail(r, err.text);
 }
 
+/* `gpsd` is NULL for a serial device. */
+static void open_receiver(struct route *r, const union socket_address *gpsd)
+{
+    struct error err;
+    struct time_driver *d = r->driver;
+    r->receiver = receiver_open(d->loop, r->spec, gpsd, d->service, r->index, &err);
+    if (!r->receiver)
+        fail(r, err.text);
+    else if (gpsd)
+        announce(r, gpsd);
+    else
+        time_service_on_connected(d->service, r->index,
+                                  (struct time_endpoint){.address = r->spec->device});
+}
+
 /* One server under two names must not vote twice. */
 static bool is_taken(const struct route *r, const union socket_address *address)
 {
@@ -172,6 +187,8 @@ static void on_addresses(void *context, const union socket_address *found, size_
         exchange_keys(r);
     else if (r->spec->kind == SOURCE_BROADCAST)
         listen_for_broadcasts(r);
+    else if (r->spec->kind == SOURCE_GPSD)
+        open_receiver(r, &r->chosen);
     else
         open_socket(r, &r->chosen);
 }
@@ -183,18 +200,20 @@ static void disconnect(struct route *r)
     if (r->exchange)
         ke_cancel(r->exchange);
     udp_close(r->socket);
+    receiver_close(r->receiver);
     forget_session(r);
     r->lookup = NULL;
     r->exchange = NULL;
     r->socket = NULL;
+    r->receiver = NULL;
     r->chosen = r->remote = (union socket_address){0};
 }
 
 static void start(uv_timer_t *timer)
 {
     struct route *r = timer->data;
-    if (time_source_is_receiver(r->spec))
-        fail(r, "receivers are not supported");
+    if (r->spec->kind == SOURCE_NMEA)
+        open_receiver(r, NULL);
     else
         look_up(r, &r->spec->address, on_addresses);
 }
