@@ -16,7 +16,7 @@
 #include "client/report.h"
 #include "os/clock.h"
 
-enum { OPTION_NODES = OPTION_OWN, OPTION_PORT };
+enum { OPTION_NODES = OPTION_OWN, OPTION_PORT, OPTION_SKEW };
 enum { DEV_NODES_MAX = 9, START_MS = 30000, POLL_MS = 20, RESTART_MS = 3000 };
 
 static const char HELP[] =
@@ -29,15 +29,19 @@ static const char HELP[] =
     "      --nodes N            1 to 9 (default: 3)\n"
     "      --port PORT          the first node's port, and the others count up from it; 0 takes\n"
     "                           any free ports (default: 7420, where clients look by default)\n"
+    "      --skew DURATION      pretend that the nodes' clocks are off by up to this, and run off\n"
+    "                           by up to 100ppm; 'baton status' shows how closely they agree\n"
     "      --json               print the servers, and each node's name, address and pid, as JSON\n"
     "\n"
     "Examples:\n"
     "  baton dev\n"
+    "  baton dev --skew 250ms\n"
     "  baton dev --nodes 5 --port 0 -- --failure-timeout 200ms\n";
 
 static const struct option OPTIONS[] = {
     {"nodes", required_argument, NULL, OPTION_NODES},
     {"port", required_argument, NULL, OPTION_PORT},
+    {"skew", required_argument, NULL, OPTION_SKEW},
     {"json", no_argument, NULL, OPTION_JSON},
     {0},
 };
@@ -53,6 +57,7 @@ struct dev_node {
 struct dev {
     struct dev_node nodes[DEV_NODES_MAX];
     int count;
+    struct span skew;
     char **serve_options;
     int serve_option_count;
     char program[PATH_MAX], directory[PATH_MAX];
@@ -104,7 +109,12 @@ static _Noreturn void run_node(struct dev *d, struct dev_node *node)
 {
     struct buffer data = {0};
     buffer_printf(&data, "%s/%s", d->directory, node->name);
-    char *own[] = {d->program, "serve", "--name", node->name, "--data", data.data};
+    /* From the first node to the last, the clocks go from the slowest to the fastest. */
+    double share = d->count > 1 ? 2.0 * (double)(node - d->nodes) / (d->count - 1) - 1 : 1;
+    char skew[64], drift[64];
+    snprintf(skew, sizeof skew, "--clock-skew=%.0fns", share * (double)d->skew.ns);
+    snprintf(drift, sizeof drift, "--clock-drift=%.0fppm", d->skew.ns ? share * 100 : 0);
+    char *own[] = {d->program, "serve", "--name", node->name, "--data", data.data, skew, drift};
     char **argv = mem_alloc(sizeof own + (d->count + d->serve_option_count + 1) * sizeof *argv);
     char **next = mempcpy(argv, own, sizeof own);
     for (int i = 0; i < d->count; i++)
@@ -255,6 +265,8 @@ int dev_main(int argc, char **argv)
     for (int option; (option = cli_next_option(argc, argv, "+", OPTIONS, HELP)) != -1;) {
         if (option == OPTION_NODES)
             d.count = (int)cli_int("--nodes", optarg, 1, DEV_NODES_MAX);
+        else if (option == OPTION_SKEW)
+            d.skew = cli_span("--skew", optarg);
         else if (option == OPTION_PORT)
             port = (int)cli_int("--port", optarg, 0, UINT16_MAX - DEV_NODES_MAX);
         else

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/remote.h"
+#include "cli/time.h"
 #include "client/report.h"
 #include "os/clock.h"
 #include "wire/resp.h"
@@ -117,6 +118,7 @@ static void print_report(struct bytes report)
     printf("seen from    %s (version %s)\n", field(report, "node").text,
            field(report, "version").text);
     print_nodes(report);
+    time_print_status(report);
     print_problems(report);
 }
 

@@ -1,15 +1,278 @@
-/* baton time: the time, and how wrong it may be. */
+/* baton time, and baton time wait: the time, and how wrong it may be. */
 #include "cli/time.h"
 
-#include "cli/cli.h"
-#include "cli/commands.h"
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
 
-static const struct subcommand COMMANDS[] = {
-    {"replay", time_replay_main, "run the estimator over a log of measurements"},
+#include "base/text.h"
+#include "cli/commands.h"
+#include "client/page_reader.h"
+#include "os/clock.h"
+
+enum { OPTION_PAGE = OPTION_OWN, OPTION_MAX_ERROR, OPTION_TIMEOUT };
+enum { EXIT_NO_TIME = 1, ANSWER_MS = 2000, POLL_MS = 50, ROUND_TRIPS = 3 };
+
+#define HELP_PLACE                                                                                 \
+    "      --page FILE          read this time page (default: BATON_TIME_PAGE; or, if no "         \
+    "servers\n"                                                                                    \
+    "                           are named anywhere, that of the node on port 7420)\n" HELP_SERVERS \
+    "      --json               now_ns, earliest_ns, latest_ns, reference and offset_ns\n"
+
+static const char HELP[] =
+    "Usage: baton time [OPTIONS]\n"
+    "       baton time COMMAND [OPTIONS]\n"
+    "\n"
+    "Prints the time, and an interval that holds the true time: UTC if the cluster has time\n"
+    "sources, and otherwise the time that its nodes have agreed on. The offset is that time minus\n"
+    "this machine's system clock.\n"
+    "\n" HELP_PLACE "\n"
+    "Commands, each with its own --help:\n"
+    "  sources   each source, and why it is used or not\n"
+    "  wait      wait until there is a time, or a small enough error\n"
+    "  query     measure time servers once, without a daemon\n"
+    "  replay    run the estimator over a log of measurements\n"
+    "\n"
+    "Exit status: 0; 1 the node is not yet synchronised; 64 wrong usage; 69 no node answers.\n"
+    "\n"
+    "Examples:\n"
+    "  baton time\n"
+    "  baton time --servers 10.0.0.1 --json\n";
+
+static const char WAIT_HELP[] =
+    "Usage: baton time wait [OPTIONS]\n"
+    "\n"
+    "Waits until the node is running and synchronised, then prints the time.\n"
+    "\n"
+    "      --max-error DURATION also wait until the error is at most this\n"
+    "      --timeout DURATION   give up after this, with exit status 1 (default: "
+    "never)\n" HELP_PLACE "\n"
+    "Example:\n"
+    "  baton time wait --max-error 10ms --timeout 1m && start-the-database\n";
+
+static const struct option WAIT_OPTIONS[] = {
+    {"max-error", required_argument, NULL, OPTION_MAX_ERROR},
+    {"timeout", required_argument, NULL, OPTION_TIMEOUT},
+    {"page", required_argument, NULL, OPTION_PAGE}, /* From here on, for `baton time` too. */
+    {"servers", required_argument, NULL, OPTION_SERVERS},
+    {"json", no_argument, NULL, OPTION_JSON},
+    {0},
 };
+
+struct request {
+    const char *servers, *page;
+    struct span max_error, timeout;
+    bool json;
+};
+
+struct told {
+    struct time_reading time;
+    enum time_reference reference;
+    struct utc_time system; /* At the same moment. */
+};
+
+static const struct bytes NOW = {"NOW", 3};
+
+static enum client_result ask(struct client *c, const struct bytes *words, size_t count,
+                              struct reply *reply)
+{
+    client_begin(c, &(struct call){.words = words,
+                                   .word_count = count,
+                                   .deadline = mono_add(os_now(), span_ms(ANSWER_MS))});
+    return client_await(c, NO_INTERRUPT, reply);
+}
+
+static void load_settings(struct client_settings *settings, const char *servers)
+{
+    struct error err;
+    if (!client_settings_load(settings, servers, &err))
+        cli_usage_error("%s", err.text);
+}
+
+struct time_answer time_ask_first(const char *servers, const struct bytes *words, size_t count)
+{
+    struct client_settings settings;
+    load_settings(&settings, servers);
+    for (size_t i = 0;; i++) {
+        struct time_answer a = {.client = remote_open(address_show(&settings.servers[i]).text)};
+        a.result = ask(a.client, words, count, &a.reply);
+        if (a.result != CLIENT_UNAVAILABLE || i + 1 == settings.server_count)
+            return a;
+        client_free(a.client);
+    }
+}
+
+/* The node read its clock at some moment of the round trip, which has ended just now. */
+static struct told read_reply(const struct reply *reply)
+{
+    struct told t = {.system = os_system_clock()};
+    int64_t trip_ns = mono_since(os_now(), reply->sent).ns;
+    t.time.now.ns = report_number(reply->value, "now_ns") + trip_ns / 2;
+    t.time.earliest.ns = report_number(reply->value, "earliest_ns");
+    t.time.latest.ns = report_number(reply->value, "latest_ns") + trip_ns + trip_ns / 100;
+    bool utc = bytes_is_word(report_text(reply->value, "reference"), "utc");
+    t.reference = utc ? REFERENCE_UTC : REFERENCE_CLUSTER;
+    return t;
+}
+
+static int64_t error_ns(const struct told *t)
+{
+    int64_t below_ns = t->time.now.ns - t->time.earliest.ns,
+            above_ns = t->time.latest.ns - t->time.now.ns;
+    return below_ns > above_ns ? below_ns : above_ns;
+}
+
+/* The first round trip may include connecting, so this takes the best of a few. */
+static int ask_node(const char *servers, struct told *t, struct error *err)
+{
+    struct time_answer a = time_ask_first(servers, &NOW, 1);
+    int status = 0;
+    if (a.result == CLIENT_OK) {
+        *t = read_reply(&a.reply);
+        for (int i = 1; i < ROUND_TRIPS && ask(a.client, &NOW, 1, &a.reply) == CLIENT_OK; i++) {
+            struct told again = read_reply(&a.reply);
+            *t = error_ns(&again) < error_ns(t) ? again : *t;
+        }
+    } else if (strncmp(client_error(a.client), "NOSYNC ", 7) == 0) {
+        status = EXIT_NO_TIME;
+        error_set(err, "not synchronised: %s", client_error(a.client) + 7);
+    } else {
+        status = a.result == CLIENT_NOT_AUTHORISED ? EXIT_NOT_AUTHORISED : EXIT_UNAVAILABLE;
+        error_set(err, "%s", client_error(a.client));
+    }
+    client_free(a.client);
+    return status;
+}
+
+static int read_page(const char *path, struct told *t, struct error *err)
+{
+    struct page_reader *page = page_reader_open(path, DEFAULT_PORT, err);
+    if (!page)
+        return EXIT_UNAVAILABLE;
+    /* The first reading is slow. The system clock is read between the next two. */
+    struct time_reading before = {0};
+    page_reader_now(page, &before);
+    page_reader_now(page, &before);
+    t->system = os_system_clock();
+    t->reference = page_reader_now(page, &t->time);
+    page_reader_close(page);
+    if (t->reference == REFERENCE_NONE || before.now.ns == 0) {
+        error_set(err, "not synchronised; 'baton time sources' says why");
+        return EXIT_NO_TIME;
+    }
+    t->time.earliest = before.earliest;
+    t->time.now.ns -= (t->time.now.ns - before.now.ns) / 2;
+    return 0;
+}
+
+static bool names_servers(void)
+{
+    struct client_settings settings;
+    load_settings(&settings, NULL);
+    return settings.server_count > 1 ||
+           !address_equal(settings.servers, &(struct address){"127.0.0.1", DEFAULT_PORT});
+}
+
+static int get_time(const struct request *r, struct told *t, struct error *err)
+{
+    const char *named_page = getenv("BATON_TIME_PAGE");
+    if (r->page || (!r->servers && named_page && *named_page))
+        return read_page(r->page, t, err);
+    if (!r->servers && !names_servers() && read_page(NULL, t, err) == 0)
+        return 0;
+    return ask_node(r->servers, t, err);
+}
+
+static void print_date(const char *label, struct utc_time t)
+{
+    time_t seconds = t.ns / NS_PER_S - (t.ns % NS_PER_S < 0);
+    struct tm date;
+    char text[64];
+    strftime(text, sizeof text, "%FT%T", gmtime_r(&seconds, &date));
+    printf("%-10s %s.%09" PRId64 "Z\n", label, text, t.ns - seconds * NS_PER_S);
+}
+
+static void print_time(const struct told *t, bool json)
+{
+    struct span offset = {t->time.now.ns - t->system.ns};
+    if (json) {
+        cli_print_json(json_pack(
+            "{sI sI sI ss sI}", "now_ns", (json_int_t)t->time.now.ns, "earliest_ns",
+            (json_int_t)t->time.earliest.ns, "latest_ns", (json_int_t)t->time.latest.ns,
+            "reference", time_reference_name(t->reference), "offset_ns", (json_int_t)offset.ns));
+        return;
+    }
+    print_date("now", t->time.now);
+    print_date("earliest", t->time.earliest);
+    print_date("latest", t->time.latest);
+    printf("error      at most %s\n", text_show_span((struct span){error_ns(t)}).text);
+    printf("reference  %s\n",
+           t->reference == REFERENCE_UTC ? "UTC" : "the cluster's time (no source of UTC)");
+    printf("offset     %s (this machine's clock is %s)\n", text_show_span(offset).text,
+           offset.ns > 0 ? "behind" : "ahead");
+}
+
+static struct request read_request(int argc, char **argv, const struct option *options,
+                                   const char *help)
+{
+    struct request r = {.max_error = SPAN_FOREVER, .timeout = SPAN_FOREVER};
+    for (int option; (option = cli_next_option(argc, argv, "", options, help)) != -1;) {
+        r.json |= option == OPTION_JSON;
+        r.servers = option == OPTION_SERVERS ? optarg : r.servers;
+        r.page = option == OPTION_PAGE ? optarg : r.page;
+        if (option == OPTION_MAX_ERROR)
+            r.max_error = cli_span("--max-error", optarg);
+        if (option == OPTION_TIMEOUT)
+            r.timeout = cli_span("--timeout", optarg);
+    }
+    if (optind < argc)
+        cli_usage_error("'%s' is left over", text_show_string(argv[optind]).text);
+    if (r.page && r.servers)
+        cli_usage_error("give --page or --servers, not both");
+    return r;
+}
+
+static int wait_main(int argc, char **argv)
+{
+    struct request r = read_request(argc, argv, WAIT_OPTIONS, WAIT_HELP);
+    struct mono_time give_up = mono_add(os_now(), r.timeout);
+    for (;;) {
+        struct told t;
+        struct error err;
+        int status = get_time(&r, &t, &err);
+        if (status == 0 && error_ns(&t) <= r.max_error.ns) {
+            print_time(&t, r.json);
+            return 0;
+        }
+        if (status == EXIT_NOT_AUTHORISED)
+            return cli_fail(status, "%s", err.text);
+        if (status == 0)
+            error_set(&err, "the error is still up to %s",
+                      text_show_span((struct span){error_ns(&t)}).text);
+        if (!mono_before(os_now(), give_up))
+            return cli_fail(status == EXIT_UNAVAILABLE ? status : EXIT_NO_TIME, "timed out: %s",
+                            err.text);
+        nanosleep(&(struct timespec){.tv_nsec = POLL_MS * NS_PER_MS}, NULL);
+    }
+}
 
 int time_main(int argc, char **argv)
 {
-    return cli_dispatch(argc, argv, "The time, and how wrong it may be.", COMMANDS,
-                        COUNT_OF(COMMANDS));
+    static const struct subcommand COMMANDS[] = {{"sources", time_sources_main, ""},
+                                                 {"wait", wait_main, ""},
+                                                 {"query", time_query_main, ""},
+                                                 {"replay", time_replay_main, ""}};
+    if (argc > 1 && strcmp(argv[1], "help") == 0)
+        return fputs(HELP, stdout) < 0;
+    if (argc > 1 && argv[1][0] != '-')
+        return cli_dispatch(argc, argv, "", COMMANDS, COUNT_OF(COMMANDS));
+    struct request r = read_request(argc, argv, WAIT_OPTIONS + 2, HELP);
+    struct told t;
+    struct error err;
+    int status = get_time(&r, &t, &err);
+    if (status != 0)
+        return cli_fail(status, "%s", err.text);
+    print_time(&t, r.json);
+    return 0;
 }

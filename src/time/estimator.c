@@ -230,20 +230,13 @@ static void age_all(struct estimator *e, struct mono_time to)
     }
 }
 
-bool estimator_add(struct estimator *e, size_t index, const struct sample *s, size_t awaited)
+/* `source` has the newest sample. */
+static bool decide(struct estimator *e, struct estimator_source *source, struct observation *seen,
+                   size_t awaited)
 {
-    BATON_ASSERT(index < TIME_SOURCES_MAX);
-    struct estimator_source *source = &e->sources[index];
-    if (!source->track)
-        source->track = mem_alloc(sizeof *source->track);
     struct panel p;
-    p.at = s->exchange.arrived;
-    age_all(e, p.at);
-    struct observation seen;
-    bool expected = track_add(source->track, s, current_ageing(e), &seen);
-    source->verdict = VERDICT_UNDECIDED;
-
     struct interval bound;
+    p.at = source->track->at;
     p.origin_ns = source->track->origin_ns;
     if (!vote(&p, e, awaited, &bound))
         return false;
@@ -256,10 +249,31 @@ bool estimator_add(struct estimator *e, size_t index, const struct sample *s, si
     judge(&p, e, bound);
     if (p.count == 0)
         return false;
-    const struct filter *f = combine(e, &p, source, expected ? &seen : NULL);
-    e->estimate = conclude(e, f, p.at, p.origin_ns, bound);
+    e->estimate = conclude(e, combine(e, &p, source, seen), p.at, p.origin_ns, bound);
     e->valid = true;
     return true;
+}
+
+bool estimator_add(struct estimator *e, size_t index, const struct sample *s, size_t awaited)
+{
+    BATON_ASSERT(index < TIME_SOURCES_MAX);
+    struct estimator_source *source = &e->sources[index];
+    if (!source->track)
+        source->track = mem_alloc(sizeof *source->track);
+    age_all(e, s->exchange.arrived);
+    struct observation seen;
+    bool expected = track_add(source->track, s, current_ageing(e), &seen);
+    source->verdict = VERDICT_UNDECIDED;
+    return decide(e, source, expected ? &seen : NULL, awaited);
+}
+
+bool estimator_decide(struct estimator *e, struct mono_time at)
+{
+    age_all(e, at);
+    for (size_t i = 0; i < TIME_SOURCES_MAX; i++)
+        if (e->sources[i].verdict == VERDICT_UNDECIDED)
+            return decide(e, &e->sources[i], NULL, 0);
+    return false;
 }
 
 void estimator_shift(struct estimator *e, struct span by)

@@ -47,6 +47,8 @@ void estimator_clear(struct estimator *e);
 /* `awaited` sources have not answered yet, but may still outvote those that have. Returns whether
  * the estimate was renewed. */
 bool estimator_add(struct estimator *e, size_t source, const struct sample *s, size_t awaited);
+/* Renews the estimate with no new sample, and awaits no source. */
+bool estimator_decide(struct estimator *e, struct mono_time at);
 void estimator_forget(struct estimator *e, size_t source);
 /* The source has stopped answering. Its next sample undoes this. */
 void estimator_silence(struct estimator *e, size_t source);

@@ -77,18 +77,16 @@ static struct judgement judge(const struct time_service *s, size_t index)
     return j;
 }
 
-/* Its offset is from our own best guess, or from the system clock while we have none. */
-static void put_measurement(struct map *m, const struct time_service *s, struct estimate e)
+static void put_measurement(struct map *m, const struct time_service *s, struct estimate e,
+                            struct utc_time ours)
 {
     e = estimate_at(&e, service_hardware(s, s->now));
-    bool timed = s->clock.target.reference != REFERENCE_NONE;
-    struct utc_time ours = timed ? time_target_read(&s->clock.target, s->now) : s->system;
     resp_put_int(put_key(m, "offset_ns"), e.at.ns + e.offset_ns - ours.ns);
     resp_put_int(put_key(m, "error_ns"), llround(ceil(estimate_error_ns(&e))));
 }
 
-static void put_source(const struct time_service *s, size_t index, struct buffer *out,
-                       enum resp_version version)
+static void put_source(const struct time_service *s, size_t index, struct utc_time ours,
+                       struct buffer *out, enum resp_version version)
 {
     const struct source *source = &s->sources[index];
     struct judgement j = judge(s, index);
@@ -101,7 +99,7 @@ static void put_source(const struct time_service *s, size_t index, struct buffer
                                                  : source->spec->key              ? "key"
                                                                                   : "none");
     if (s->outside.sources[index].track) {
-        put_measurement(&m, s, estimator_source_estimate(&s->outside, index));
+        put_measurement(&m, s, estimator_source_estimate(&s->outside, index), ours);
         resp_put_int(put_key(&m, "round_trip_ns"), source->round_trip.ns);
         resp_put_int(put_key(&m, "stratum"), source->client.heard.stratum);
         resp_put_int(put_key(&m, "age_ms"), span_to_ms(mono_since(s->now, source->measured_at)));
@@ -129,7 +127,8 @@ static void put_member_source(const struct time_service *s, int node, size_t tra
                           ? "a member that has sources"
                           : "a member without sources: the cluster stays together");
         if (source->track)
-            put_measurement(&m, s, estimator_source_estimate(&s->inside, track));
+            put_measurement(&m, s, estimator_source_estimate(&s->inside, track),
+                            time_target_read(&s->clock.target, s->now));
     }
     put_map(out, version, &m);
 }
@@ -138,12 +137,36 @@ void time_service_put_sources(struct time_service *s, struct buffer *out, enum r
 {
     service_begin(s);
     node_set members = s->berkeley.reign ? set_of(s->view.coordinator) : s->survey.followed;
+    bool timed = s->clock.target.reference != REFERENCE_NONE;
+    struct utc_time ours = timed ? time_target_read(&s->clock.target, s->now) : s->system;
     resp_put_array(out, s->config->source_count + (size_t)set_size(members));
     for (size_t i = 0; i < s->config->source_count; i++)
-        put_source(s, i, out, version);
+        put_source(s, i, ours, out, version);
     NODE_SET_EACH (node, members) {
         put_member_source(s, node, s->berkeley.reign ? 0 : (size_t)node, out, version);
     }
+}
+
+bool time_service_has_heard_all(const struct time_service *s)
+{
+    for (size_t i = 0; i < s->config->source_count; i++)
+        if (s->sources[i].samples == 0 && !s->sources[i].problem.text[0])
+            return false;
+    return true;
+}
+
+bool time_service_conclude(struct time_service *s, struct span *offset, struct span *error,
+                           struct buffer *sources)
+{
+    service_begin(s);
+    bool agreed = estimator_decide(&s->outside, service_hardware(s, s->now));
+    const struct estimate *e = &s->outside.estimate;
+    offset->ns = e->at.ns + e->offset_ns - s->system.ns;
+    error->ns = llround(ceil(estimate_error_ns(e)));
+    resp_put_array(sources, s->config->source_count);
+    for (size_t i = 0; i < s->config->source_count; i++)
+        put_source(s, i, s->system, sources, RESP3);
+    return agreed;
 }
 
 static void put_standings(const struct time_service *s, struct map *status,

@@ -94,5 +94,11 @@ void time_service_put_now(struct time_service *s, struct buffer *out, enum resp_
 void time_service_put_sources(struct time_service *s, struct buffer *out,
                               enum resp_version version);
 void time_service_put_status(struct time_service *s, struct buffer *out, enum resp_version version);
+/* For measuring once. Whether each source has given a time, or a reason why it does not. */
+bool time_service_has_heard_all(const struct time_service *s);
+/* Waits for no more sources, and gives their time minus the system clock, if a majority agrees. It
+ * lists them as for NOW SOURCES, but with their offsets from the system clock. */
+bool time_service_conclude(struct time_service *s, struct span *offset, struct span *error,
+                           struct buffer *sources);
 /* The NTP server's counts, for STATUS to show. They must outlive the service. */
 void time_service_show_server(struct time_service *s, const struct ntp_server_counts *counts);
