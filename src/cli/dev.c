@@ -48,7 +48,6 @@ static const struct option OPTIONS[] = {
 
 struct dev_node {
     char name[2], address[sizeof "127.0.0.1:65535"];
-    char founder_option[64];
     int reservation;
     pid_t pid; /* 0 while it is down. */
     struct mono_time restart_at;
@@ -92,8 +91,6 @@ static bool prepare(struct dev *d, int first_port, struct error *err)
         node->name[0] = (char)('a' + i);
         if (!reserve_port(node, first_port ? first_port + i : 0, err))
             return false;
-        snprintf(node->founder_option, sizeof node->founder_option, "--node=%s=%s", node->name,
-                 node->address);
         buffer_printf(&d->servers, "%s%s", i ? "," : "", node->address);
     }
     if (!realpath("/proc/self/exe", d->program))
@@ -117,8 +114,11 @@ static _Noreturn void run_node(struct dev *d, struct dev_node *node)
     char *own[] = {d->program, "serve", "--name", node->name, "--data", data.data, skew, drift};
     char **argv = mem_alloc(sizeof own + (d->count + d->serve_option_count + 1) * sizeof *argv);
     char **next = mempcpy(argv, own, sizeof own);
-    for (int i = 0; i < d->count; i++)
-        *next++ = d->nodes[i].founder_option;
+    for (int i = 0; i < d->count; i++) {
+        struct buffer founder = {0};
+        buffer_printf(&founder, "--node=%s=%s", d->nodes[i].name, d->nodes[i].address);
+        *next++ = founder.data;
+    }
     memcpy(next, d->serve_options, d->serve_option_count * sizeof *argv);
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
