@@ -14,6 +14,7 @@
 #define LONGEST_RESIDUAL_M 1e11
 #define WORST_GEOMETRY_M 150.0 /* Of standard error. */
 #define PROTECTION_M 100.0
+#define READMISSION_SIGMAS 3.0
 #define SMOOTHER_MISFIT_LIMIT 30.0
 
 enum { MAX_ITERATIONS = 10, LEAST_SATELLITES = 4 };
@@ -24,6 +25,8 @@ struct solver {
     struct smoother *smoother;
     bool has_start;
     struct vec3 start_m; /* The last position. It only saves iterations. */
+
+    bool suspect[SATELLITE_COUNT]; /* Excluded from the last fix. */
 
     /* Of the present epoch. The first `visible` sightings are above the mask, and have rows. */
     int count, visible;
@@ -110,7 +113,24 @@ static void look_around(struct solver *s, bool masked)
     }
 }
 
-/* Gauss-Newton. Every step starts with all satellites, since from far off sound ones look faulty.
+/* Faults last. One that was plain a moment ago may now hide in the geometry, or look like another
+ * satellite's, so a suspect stays out until its range agrees with the solution of the others. */
+static enum lsq_verdict solve_rows(struct solver *s)
+{
+    bool any = false;
+    for (int i = 0; i < s->visible; i++)
+        any |= s->rows[i].excluded = s->suspect[s->sightings[i].observation->satellite];
+    if (any) {
+        bool judged = lsq_solve_excluding(s->rows, s->visible, 3, 0, &s->fit) == LSQ_CONSISTENT &&
+                      s->fit.spare >= s->fit.excluded;
+        for (struct lsq_row *row = s->rows; row < s->rows + s->visible; row++)
+            row->excluded &= judged && fabs(lsq_leftover_m(row, &s->fit)) * sqrt(row->weight) >
+                                           READMISSION_SIGMAS;
+    }
+    return lsq_solve_excluding(s->rows, s->visible, 3, s->visible, &s->fit);
+}
+
+/* Gauss-Newton. Every step judges the satellites anew: from far off, sound ones look faulty.
  */
 static enum solve_result converge(struct solver *s, struct gps_time tag, struct vec3 position_m,
                                   double step_m)
@@ -119,7 +139,7 @@ static enum solve_result converge(struct solver *s, struct gps_time tag, struct 
         bool masked = step_m < HORIZON_KNOWN_M;
         s->from = viewpoint_at(s->navigation, position_m, tag);
         look_around(s, masked);
-        enum lsq_verdict verdict = lsq_solve_excluding(s->rows, s->visible, 3, s->visible, &s->fit);
+        enum lsq_verdict verdict = solve_rows(s);
         if (verdict == LSQ_UNSOLVABLE)
             return s->fit.spare < 0 ? SOLVE_TOO_FEW_SATELLITES : SOLVE_POOR_GEOMETRY;
         step_m = vec3_length(s->fit.shift_m);
@@ -138,6 +158,7 @@ static void drop_excluded(struct solver *s, struct fix *fix)
 {
     fix->satellites = fix->excluded_count = 0;
     for (int i = 0; i < s->visible; i++) {
+        s->suspect[s->sightings[i].observation->satellite] = s->rows[i].excluded;
         if (s->rows[i].excluded) {
             fix->excluded[fix->excluded_count++] = s->sightings[i].observation->satellite;
             continue;
@@ -148,7 +169,7 @@ static void drop_excluded(struct solver *s, struct fix *fix)
     s->visible = fix->satellites;
 }
 
-/* The fit with the position held at `shift_m`. A system that is absent has a clock of NAN. */
+/* The fit with the position held at `shift_m`. */
 static struct lsq_fit fit_clocks(const struct solver *s, struct vec3 shift_m)
 {
     double sums[LSQ_CLOCKS] = {0}, weights[LSQ_CLOCKS] = {0};
@@ -158,7 +179,7 @@ static struct lsq_fit fit_clocks(const struct solver *s, struct vec3 shift_m)
         weights[row->clock] += row->weight;
     }
     for (int i = 0; i < LSQ_CLOCKS; i++)
-        fit.clock_m[i] = weights[i] > 0 ? sums[i] / weights[i] : NAN;
+        fit.clock_m[i] = weights[i] > 0 ? sums[i] / weights[i] : 0;
     for (const struct lsq_row *row = s->rows; row < s->rows + s->visible; row++)
         fit.misfit += row->weight * lsq_leftover_m(row, &fit) * lsq_leftover_m(row, &fit);
     return fit;
@@ -175,6 +196,15 @@ static struct lsq_fit refine(struct solver *s)
         smoother_forget(s->smoother);
     }
     return fit_clocks(s, s->fit.shift_m);
+}
+
+/* GPS, unless it has a lone satellite: that one has a clock to itself, so nothing checks it. */
+static enum gnss_system timekeeper(const struct solver *s)
+{
+    int gps = 0;
+    for (int i = 0; i < s->visible; i++)
+        gps += s->rows[i].clock == SYSTEM_GPS;
+    return gps > 1 ? SYSTEM_GPS : SYSTEM_GALILEO;
 }
 
 enum solve_result solver_solve(struct solver *s, const struct epoch *epoch, struct fix *fix)
@@ -199,7 +229,7 @@ enum solve_result solver_solve(struct solver *s, const struct epoch *epoch, stru
                    lsq_protection_m(s->rows, s->visible, &s->fit) < PROTECTION_M;
     drop_excluded(s, fix);
     struct lsq_fit final = refine(s);
-    double clock_m = final.clock_m[isnan(final.clock_m[SYSTEM_GPS]) ? SYSTEM_GALILEO : SYSTEM_GPS];
+    double clock_m = final.clock_m[timekeeper(s)];
     fix->position_m = s->start_m = vec3_add(s->from.position_m, final.shift_m);
     fix->place = place_of(fix->position_m);
     fix->clock_ns = clock_m * (1e9 / LIGHT_M_PER_S);

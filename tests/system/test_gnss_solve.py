@@ -182,6 +182,16 @@ def test_a_faulty_satellite_is_named_and_excluded(solve, metres):
     assert f"{VICTIM} (40)" in result.stderr
 
 
+def test_an_excluded_satellite_returns_only_when_it_agrees_with_the_rest(solve):
+    def fault(number, name, row):
+        metres = 100 if number < 10 else 13 if number < 20 else 0
+        row[RANGE] += metres * (name == VICTIM)
+        row[RANGE2] += metres * (name == VICTIM)
+    epochs = edited(DAY, fault)
+    assert f"{VICTIM} (20)" in solve(obs_text(epochs), NAV, "--systems", "G").stderr
+    assert "excluded" not in solve(obs_text(epochs[10:]), NAV, "--systems", "G").stderr
+
+
 def test_a_fault_on_the_second_frequency_alone(solve):
     def fault(number, name, row):
         row[RANGE2] += 50 * (name == VICTIM)
