@@ -64,6 +64,8 @@ baton_folder(node baton_time baton_lock)
 
 baton_folder(daemon baton_node baton_gnss baton_os PkgConfig::gnutls PkgConfig::libuv)
 
+baton_folder(sim baton_node)
+
 baton_folder(load baton_os baton_wire PkgConfig::jansson)
 
 get_property(folders GLOBAL PROPERTY baton_folders)

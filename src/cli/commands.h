@@ -12,3 +12,4 @@ int dev_main(int argc, char **argv);
 int bench_main(int argc, char **argv);
 int time_main(int argc, char **argv);
 int gnss_main(int argc, char **argv);
+int sim_main(int argc, char **argv);

@@ -25,6 +25,7 @@ static const struct subcommand COMMANDS[] = {
     {"bench", bench_main, "measure how fast a cluster grants locks"},
     {"time", time_main, "the time, and how wrong it may be"},
     {"gnss", gnss_main, "position and clock offset from a GPS receiver's data"},
+    {"sim", sim_main, "run the real node in virtual time, with faults"},
     {"version", version_main, "print the version"},
 };
 

@@ -1,0 +1,19 @@
+/* The workloads, faults and checkers. To add one, write its file, and list it here and in parts.c.
+ */
+#pragma once
+
+#include "sim/user.h"
+
+/* check/: these draw no random numbers, and change nothing. */
+extern const struct part CHECK_GRANTS, CHECK_ANSWERS, CHECK_SURVIVAL, CHECK_AGREEMENT, CHECK_ORDER;
+extern const struct part CHECK_PROGRESS;
+
+/* workload/: each decides in start() whether, and how hard, it runs in this world. */
+extern const struct part CONTENDERS, CRON_JOBS, BALLAST;
+
+/* fault/: CHAOS picks some kinds of fault for this world, and strikes until it is calm. */
+extern const struct part CHAOS;
+
+/* Those that hold in any run, whether or not its faults ever stop. */
+void parts_add_safety_checks(struct world *w);
+void parts_add_workloads(struct world *w);
