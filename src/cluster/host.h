@@ -8,6 +8,7 @@
 #include "base/rng.h"
 #include "base/units.h"
 #include "base/view.h"
+#include "cluster/proof.h"
 
 enum { ALGORITHM_NAME_MAX = 24 };
 
@@ -78,6 +79,7 @@ struct channel {
     bool congested;    /* The node waits to be told that `out` has been written. */
     bool closing;      /* Write what is left and close. Further input is ignored. */
     bool patient;      /* When closing, wait for an end that is slow to read. */
+    struct proof proof;
     struct list due;
     void *driver; /* The driver's own. */
 };

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cluster/hello.h"
+#include "wire/refusal.h"
 
 enum {
     BEATS_PER_TIMEOUT = 5,
@@ -199,8 +200,43 @@ static bool accept_peer(struct links *l, int slot, bool dialled, struct channel 
     return link->channel == channel;
 }
 
+void links_on_refused(struct links *l, struct channel *channel, const char *why)
+{
+    int slot = dialled_on(l, channel);
+    if (slot != NO_NODE)
+        problem_set(l->host, &l->to[slot].problem, "cannot link with node %s: %s",
+                    links_name(l, slot), why);
+    channel_close(l->host, channel);
+}
+
+/* Turns away a sender that has not proved the name in its hello. It learns why, and no more. */
+static bool refuse_impostor(struct links *l, struct channel *channel, struct message message)
+{
+    struct hello hello;
+    struct error why;
+    hello_take(&message.body, &hello);
+    bool readable = !message.body.failed;
+    if (readable ? proof_allows_node(&channel->proof, hello_sender(&hello))
+                 : proof_allows_operating(&channel->proof, l->roster))
+        return false;
+    const char *name = readable ? hello_sender(&hello) : "?";
+    if (channel->proof.node_names)
+        error_set(&why, "what claims to be node %s has no node's certificate for that name", name);
+    else
+        error_set(&why, "what claims to be node %s has only the clients' key", name);
+    if (dialled_on(l, channel) == NO_NODE) {
+        problem_set(l->host, &l->stranger, "%s", why.text);
+        l->stranger_until = host_after(l->host, host_timeouts(l->host, 10));
+        buffer_printf(&channel->out, REFUSAL_MARK "%s\r\n", why.text);
+    }
+    links_on_refused(l, channel, why.text);
+    return true;
+}
+
 int links_on_hello(struct links *l, struct channel *channel, struct message *message)
 {
+    if (refuse_impostor(l, channel, *message))
+        return NO_NODE;
     struct hello hello;
     int dialled = dialled_on(l, channel);
     int slot = l->open ? identify(l, dialled, message, &hello) : NO_NODE;

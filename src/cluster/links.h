@@ -43,6 +43,8 @@ void links_dial(struct links *l, int slot, struct channel *channel);
 /* Handles the first message on a channel. Returns the peer, or NO_NODE if it closed the channel.
  * This is also where the cluster forms: the roster then gains its id, and the links close. */
 int links_on_hello(struct links *l, struct channel *channel, struct message *message);
+/* One end would not have the other. If the channel is a dial, that is a problem to report. */
+void links_on_refused(struct links *l, struct channel *channel, const char *why);
 void links_on_closed(struct links *l, const struct channel *channel);
 void links_drop(struct links *l, int slot, const char *why);
 

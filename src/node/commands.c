@@ -57,14 +57,31 @@ static void run_select(const struct call *c)
         resp_put_error(c->out, "ERR baton has only database 0");
 }
 
+/* A wrong password ends the connection, so each guess costs a handshake. */
+static bool log_in(const struct call *c, struct bytes password)
+{
+    struct session *s = c->session;
+    if (!s->node->check_password || s->node->check_password(&s->channel, password))
+        return true;
+    resp_put_error(c->out, "WRONGPASS invalid password; give a line of the key file");
+    s->channel.closing = true;
+    return false;
+}
+
+static void ask_to_log_in(const struct call *c)
+{
+    resp_put_error(c->out, "NOAUTH Authentication required; show a client certificate, or send "
+                           "AUTH with a line of the key file");
+}
+
 /* As in Redis, whose clients know these words. */
 static void run_auth(const struct call *c)
 {
-    if (c->count == 2)
-        resp_put_status(c->out, "OK");
-    else
+    if (c->count == 1 && !c->session->node->check_password)
         resp_put_error(c->out, "ERR AUTH was called without any password configured for the "
                                "default user; this node has no key");
+    else if (log_in(c, c->args[c->count - 1]))
+        resp_put_status(c->out, "OK");
 }
 
 static void run_command(const struct call *c)
@@ -120,6 +137,8 @@ static bool take_hello_options(const struct call *c)
 {
     for (size_t i = 1; i < c->count;) {
         if (i + 2 < c->count && bytes_is_word(c->args[i], "AUTH")) {
+            if (!log_in(c, c->args[i + 2]))
+                return false;
             i += 3;
         } else if (i + 1 < c->count && bytes_is_word(c->args[i], "SETNAME")) {
             if (!set_name(c, c->args[i + 1]))
@@ -144,6 +163,10 @@ static void run_hello(const struct call *c)
     }
     if (!take_hello_options(c))
         return;
+    if (!session_is_admitted(s)) {
+        ask_to_log_in(c);
+        return;
+    }
     s->version = (enum resp_version)version;
     resp_put_map(c->out, s->version, 7);
     resp_put_text_field(c->out, "server", "baton");
@@ -181,6 +204,12 @@ static bool is_http(const struct command *command)
            memcmp(command->words[2].data, "HTTP/", 5) == 0;
 }
 
+static bool is_open_to_strangers(struct bytes word)
+{
+    return bytes_is_word(word, "AUTH") || bytes_is_word(word, "HELLO") ||
+           bytes_is_word(word, "QUIT");
+}
+
 void command_run(struct session *s, const struct command *command)
 {
     if (command->count == 0)
@@ -190,6 +219,10 @@ void command_run(struct session *s, const struct command *command)
     if (is_http(command)) {
         resp_put_error(call.out, "ERR this port speaks RESP, the Redis protocol, not HTTP");
         s->channel.closing = true;
+        return;
+    }
+    if (!session_is_admitted(s) && !is_open_to_strangers(command->words[0])) {
+        ask_to_log_in(&call);
         return;
     }
     for (size_t i = 0; i < COUNT_OF(COMMANDS); i++) {

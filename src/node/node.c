@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "node/commands.h"
+#include "wire/refusal.h"
 
 enum { INPUT_KEPT = 4096 };
 
@@ -33,6 +34,7 @@ struct node *node_create(const struct node_setup *setup, struct mono_time now, s
     desk_init(&n->desk, &n->views, &n->arbiter, session_on_answer);
     n->command = mem_resize(NULL, 1, sizeof *n->command);
     n->clients_max = setup->clients_max;
+    n->check_password = setup->check_password;
     n->started = n->beat_at = now;
     n->stop_by = MONO_NEVER;
     return n;
@@ -138,6 +140,9 @@ static void on_message(struct node *n, struct session *s, struct message *m)
 
 static struct bytes read_peer(struct node *n, struct session *s, struct bytes data)
 {
+    struct error why;
+    if (s->role == ROLE_GREETING && refusal_read(data, &why))
+        links_on_refused(&n->links, &s->channel, why.text);
     if (s->role == ROLE_PEER)
         n->links.to[s->peer].last_heard = n->host.now;
     for (struct message m; !s->channel.closing;) {
@@ -211,6 +216,23 @@ void node_on_end(struct node *n, struct mono_time now, struct channel *channel)
     channel_close(&n->host, channel);
     links_on_closed(&n->links, channel);
     settle(n);
+}
+
+void node_on_refused(struct node *n, struct channel *channel, const char *why)
+{
+    links_on_refused(&n->links, channel, why);
+}
+
+bool node_knows(struct channel *channel)
+{
+    enum role role = session_of(channel)->role;
+    return role == ROLE_PEER || (role == ROLE_CLIENT && channel->proof.access != ACCESS_NONE);
+}
+
+void node_take_for_client(struct node *n, struct channel *channel)
+{
+    if (session_of(channel)->role == ROLE_UNKNOWN)
+        admit_client(n, session_of(channel));
 }
 
 void node_on_drained(struct node *n, struct channel *channel)

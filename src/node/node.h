@@ -13,6 +13,9 @@
 
 enum { CLIENTS_MAX = 20000 };
 
+/* Judges the password of an AUTH. If it is right, the driver raises the channel's proof. */
+typedef bool password_checker(struct channel *channel, struct bytes password);
+
 struct node {
     struct host host;
     struct store store;
@@ -28,6 +31,7 @@ struct node {
     struct list resumable; /* Sessions whose next command may now be read. */
     size_t client_count, clients_max;
     uint64_t last_client_id;
+    password_checker *check_password;
     struct command *command; /* Room to parse one. */
     struct mono_time started, beat_at;
     struct mono_time stop_by; /* MONO_NEVER until it is told to stop. */
@@ -38,6 +42,7 @@ struct node_setup {
     const struct bytes *image; /* What the disk holds; NULL for a new data directory. */
     uint64_t seed;
     size_t clients_max;
+    password_checker *check_password;             /* NULL if the node has no keys. */
     void (*log)(void *context, const char *line); /* May be NULL. */
     void *log_context;
 };
@@ -53,6 +58,12 @@ void node_on_input(struct node *n, struct mono_time now, struct channel *channel
                    struct bytes data);
 /* The other end will send no more, but may still read. */
 void node_on_end(struct node *n, struct mono_time now, struct channel *channel);
+/* The driver could not make a dial secure, or the other end would not have it. */
+void node_on_refused(struct node *n, struct channel *channel, const char *why);
+/* Whether the other end has authenticated and said who it is. The driver limits the rest. */
+bool node_knows(struct channel *channel);
+/* If the other end has said nothing so far, counts it as a client. */
+void node_take_for_client(struct node *n, struct channel *channel);
 /* The driver has written the output of a congested channel, or caught up after falling behind. */
 void node_on_drained(struct node *n, struct channel *channel);
 /* The connection is gone, whoever ended it. This frees the channel. */

@@ -115,7 +115,7 @@ struct bytes session_read(struct session *s, struct bytes data)
         enum resp_result result = resp_take_command(&rest, command);
         if (result == RESP_INCOMPLETE)
             break;
-        if (result == RESP_OK && command_to_op(command, &op)) {
+        if (result == RESP_OK && session_is_admitted(s) && command_to_op(command, &op)) {
             session_submit(s, &op);
         } else if (s->pending_count > 0) {
             break; /* Its reply is ready at once, and would overtake theirs. */

@@ -35,6 +35,16 @@ static inline struct session *session_of(struct channel *channel)
     return CONTAINER_OF(channel, struct session, channel);
 }
 
+static inline bool session_is_admitted(const struct session *s)
+{
+    return s->channel.proof.access != ACCESS_NONE;
+}
+
+static inline bool session_may_operate(const struct session *s)
+{
+    return proof_allows_operating(&s->channel.proof, &s->node->store.roster);
+}
+
 struct session *session_open(struct node *n, enum role role);
 void session_free(struct session *s);
 
