@@ -268,6 +268,15 @@ void book_trim(struct book *b, uint64_t offset)
         buffer_free(&b->tail);
 }
 
+/* Oldest first, and 0 ends them. */
+static void put_unlocks(struct buffer *out, const struct table *t)
+{
+    size_t count = t->unlock_count;
+    for (size_t i = count > UNLOCKS_REMEMBERED ? count - UNLOCKS_REMEMBERED : 0; i < count; i++)
+        put_number(out, t->unlocked[i % UNLOCKS_REMEMBERED]);
+    put_number(out, 0);
+}
+
 bool book_put_chunk(struct book *b, struct cursor *cursor, bool first, struct buffer *out)
 {
     put_number(out, first);
@@ -286,11 +295,13 @@ bool book_put_chunk(struct book *b, struct cursor *cursor, bool first, struct bu
 
     bool last = !g;
     put_number(out, last);
-    if (last)
-        LIST_EACH (q, &b->queues.all, struct queue, link)
-            LIST_EACH (p, &q->places, struct place, link)
-                put_place(out, p);
-    return last;
+    if (!last)
+        return false;
+    put_unlocks(out, &b->table);
+    LIST_EACH (q, &b->queues.all, struct queue, link)
+        LIST_EACH (p, &q->places, struct place, link)
+            put_place(out, p);
+    return true;
 }
 
 void book_take_chunk(struct book *b, struct reader *in)
@@ -311,6 +322,8 @@ void book_take_chunk(struct book *b, struct reader *in)
     while (take_flag(in))
         replay_grant(b, in);
     b->partial = !take_flag(in);
+    for (uint64_t token; !b->partial && (token = take_number(in));)
+        table_note_unlock(&b->table, token);
     while (in->rest.size > 0)
         replay_place(b, in, RECORD_ENQUEUE);
     b->partial |= in->failed;

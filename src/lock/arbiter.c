@@ -173,6 +173,25 @@ static void retry_backlog(struct arbiter *a)
     }
 }
 
+/* Waiters from the last view go first, or a try that arrived just before one would pass it. */
+static void favour_returning(struct arbiter *a)
+{
+    const struct queues *queues = &a->ledger->book.queues;
+    struct job **others = mem_resize(NULL, a->backlog_count, sizeof *others);
+    size_t favoured = 0, other_count = 0;
+    for (size_t i = 0; i < a->backlog_count; i++) {
+        struct job *job = a->backlog[i];
+        if (job->op.kind == OP_LOCK && (job->repeated || !job->op.follows) &&
+            queues_find_place(queues, queues_find(queues, job->op.name), job->op.id))
+            a->backlog[favoured++] = job;
+        else
+            others[other_count++] = job;
+    }
+    for (size_t i = 0; i < other_count; i++)
+        a->backlog[favoured + i] = others[i];
+    free(others);
+}
+
 /* Drops the request of that number from the backlog, or with NULL all from that node. */
 static void drop_backlog(struct arbiter *a, int origin, const uint64_t *number)
 {
@@ -228,8 +247,10 @@ void arbiter_turn(struct arbiter *a, bool closing)
         return;
     bool starting = !a->started;
     a->started = true;
-    if (starting)
+    if (starting) {
         central_start(&a->central);
+        favour_returning(a);
+    }
     if (starting || a->backlog_serial != a->ledger->views->consensus->decree.serial)
         retry_backlog(a);
 
