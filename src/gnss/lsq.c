@@ -1,6 +1,6 @@
 #include "gnss/lsq.h"
 
-#include <string.h>
+#include <stddef.h>
 
 /* In standard deviations. A sound row is this far off once in 16,000 times. */
 #define FAULT_THRESHOLD 4.0
@@ -56,6 +56,15 @@ double lsq_leftover_m(const struct lsq_row *row, const struct lsq_fit *fit)
            (row->clock == LSQ_NO_CLOCK ? 0 : fit->clock_m[row->clock]);
 }
 
+static double misfit_of(const struct lsq_row *rows, int count, const struct lsq_fit *fit)
+{
+    double misfit = 0;
+    for (const struct lsq_row *row = rows; row < rows + count; row++)
+        if (!row->excluded)
+            misfit += row->weight * lsq_leftover_m(row, fit) * lsq_leftover_m(row, fit);
+    return misfit;
+}
+
 bool lsq_solve(const struct lsq_row *rows, int count, int dimensions, struct lsq_fit *fit)
 {
     double normal[N][N] = {{0}}, pull[N] = {0}, g[N];
@@ -86,12 +95,24 @@ bool lsq_solve(const struct lsq_row *rows, int count, int dimensions, struct lsq
                                  dot(fit->covariance[2], pull)};
     for (int i = 0; i < LSQ_CLOCKS; i++)
         fit->clock_m[i] = dot(fit->covariance[3 + i], pull);
-    double misfit = 0;
-    for (const struct lsq_row *row = rows; row < rows + count; row++)
-        if (!row->excluded)
-            misfit += row->weight * lsq_leftover_m(row, fit) * lsq_leftover_m(row, fit);
-    fit->misfit = misfit;
-    return isfinite(misfit);
+    fit->misfit = misfit_of(rows, count, fit);
+    return isfinite(fit->misfit);
+}
+
+struct lsq_fit lsq_fit_clocks(const struct lsq_row *rows, int count, struct vec3 shift_m)
+{
+    double sums[LSQ_CLOCKS] = {0}, weights[LSQ_CLOCKS] = {0};
+    struct lsq_fit fit = {.shift_m = shift_m};
+    for (const struct lsq_row *row = rows; row < rows + count; row++) {
+        if (row->excluded)
+            continue;
+        sums[row->clock] += row->weight * lsq_leftover_m(row, &fit);
+        weights[row->clock] += row->weight;
+    }
+    for (int i = 0; i < LSQ_CLOCKS; i++)
+        fit.clock_m[i] = weights[i] > 0 ? sums[i] / weights[i] : 0;
+    fit.misfit = misfit_of(rows, count, &fit);
+    return fit;
 }
 
 /* The share of an error in this row that shows in its leftover; the rest moves the solution, by

@@ -34,6 +34,9 @@ bool lsq_solve(const struct lsq_row *rows, int count, int dimensions, struct lsq
 enum lsq_verdict lsq_solve_excluding(struct lsq_row *rows, int count, int dimensions, int most,
                                      struct lsq_fit *fit);
 
+/* The best clocks, and the misfit, with the position held at `shift_m`. Every row needs a clock. */
+struct lsq_fit lsq_fit_clocks(const struct lsq_row *rows, int count, struct vec3 shift_m);
+
 /* What is left of the row's residual after the fit. */
 double lsq_leftover_m(const struct lsq_row *row, const struct lsq_fit *fit);
 /* The position's standard error. */

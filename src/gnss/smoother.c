@@ -23,6 +23,9 @@
 #define LONGEST_GAP_S 900.0
 
 #define BIAS_WANDER_M2_PER_S 1e-6
+#define ADDED_MISFIT_LIMIT 40.0
+#define MULTIPATH_BURST_M 50.0
+#define MULTIPATH_BURST_EPOCHS 10
 #define NOISE_MEMORY_EPOCHS 30
 
 /* The states that are always there. */
@@ -32,6 +35,7 @@ struct smoother {
     struct kalman filter;
     struct gps_time time;
     double range_variance;
+    int objections;            /* Epochs in a row in which the ranges disagreed with the filter. */
     int bias_state[MIX_COUNT]; /* The receiver's delay for each mix of signals; 0 until seen. */
     struct pass passes[SATELLITE_COUNT];
 
@@ -57,9 +61,10 @@ void smoother_free(struct smoother *m)
     free(m);
 }
 
-void smoother_forget(struct smoother *m)
+static void forget(struct smoother *m)
 {
     kalman_remove_all(&m->filter);
+    m->objections = 0;
     memset(m->bias_state, 0, sizeof m->bias_state);
     memset(m->passes, 0, sizeof m->passes);
 }
@@ -287,7 +292,7 @@ static void begin_epoch(struct smoother *m, const struct viewpoint *from,
     bool unrelated = elapsed_s <= 0 || elapsed_s > LONGEST_GAP_S;
     /* The first epoch counted in full. If the next ones come fast, it would outweigh dozens. */
     if (unrelated || (m->elapsed_s == 0 && elapsed_s < MULTIPATH_S / 10))
-        smoother_forget(m);
+        forget(m);
     m->elapsed_s = unrelated ? 0 : elapsed_s;
     m->time = from->time;
     double ionosphere_error_m = 0;
@@ -298,7 +303,18 @@ static void begin_epoch(struct smoother *m, const struct viewpoint *from,
     follow_satellites(m, from, sightings, count);
 }
 
-bool smoother_update(struct smoother *m, const struct viewpoint *from,
+/* The filter remembers, so it could carry a mistake along. The ranges have the last word, unless
+ * they object only briefly and by little, as in a burst of multipath. */
+static bool is_overruled(struct smoother *m, const struct lsq_fit *ranges, struct vec3 shift_m)
+{
+    bool agreed =
+        lsq_fit_clocks(m->rows, m->count, shift_m).misfit < ranges->misfit + ADDED_MISFIT_LIMIT;
+    m->objections = agreed ? 0 : m->objections + 1;
+    bool near = vec3_length(vec3_sub(shift_m, ranges->shift_m)) < MULTIPATH_BURST_M;
+    return !agreed && (!near || m->objections > MULTIPATH_BURST_EPOCHS);
+}
+
+void smoother_update(struct smoother *m, const struct viewpoint *from,
                      const struct sighting *sightings, int count, struct vec3 *shift_m)
 {
     begin_epoch(m, from, sightings, count);
@@ -308,11 +324,14 @@ bool smoother_update(struct smoother *m, const struct viewpoint *from,
 
     struct lsq_fit fit;
     if (!screen_ranges(m, &fit)) {
-        smoother_forget(m);
-        return false;
+        forget(m);
+        return;
     }
     measure_carriers(m);
     measure_ranges(m, fit.clock_m[0]);
     *shift_m = (struct vec3){m->filter.value[X], m->filter.value[Y], m->filter.value[Z]};
-    return true;
+    if (is_overruled(m, &fit, *shift_m)) {
+        *shift_m = fit.shift_m;
+        forget(m);
+    }
 }

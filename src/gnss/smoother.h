@@ -16,13 +16,12 @@ struct smoother;
 
 struct smoother *smoother_new(void);
 void smoother_free(struct smoother *m);
-void smoother_forget(struct smoother *m);
 
 /* The variance of a strong signal's range, as learnt from this receiver so far. */
 double smoother_range_variance(const struct smoother *m);
 
 /* Takes the sightings of one epoch, from within some metres of the true position, and improves
- * `shift_m`, which is what to add to that viewpoint. Fails, and forgets all, if they make no sense.
+ * `shift_m`, which is what to add to that viewpoint. If they make no sense, it starts afresh.
  */
-bool smoother_update(struct smoother *m, const struct viewpoint *from,
+void smoother_update(struct smoother *m, const struct viewpoint *from,
                      const struct sighting *sightings, int count, struct vec3 *shift_m);

@@ -15,7 +15,6 @@
 #define WORST_GEOMETRY_M 150.0 /* Of standard error. */
 #define PROTECTION_M 100.0
 #define READMISSION_SIGMAS 3.0
-#define SMOOTHER_MISFIT_LIMIT 30.0
 
 enum { MAX_ITERATIONS = 10, LEAST_SATELLITES = 4 };
 
@@ -130,8 +129,7 @@ static enum lsq_verdict solve_rows(struct solver *s)
     return lsq_solve_excluding(s->rows, s->visible, 3, s->visible, &s->fit);
 }
 
-/* Gauss-Newton. Every step judges the satellites anew: from far off, sound ones look faulty.
- */
+/* Gauss-Newton. Each step judges satellites anew: from far off, sound ones look faulty. */
 static enum solve_result converge(struct solver *s, struct gps_time tag, struct vec3 position_m,
                                   double step_m)
 {
@@ -169,35 +167,6 @@ static void drop_excluded(struct solver *s, struct fix *fix)
     s->visible = fix->satellites;
 }
 
-/* The fit with the position held at `shift_m`. */
-static struct lsq_fit fit_clocks(const struct solver *s, struct vec3 shift_m)
-{
-    double sums[LSQ_CLOCKS] = {0}, weights[LSQ_CLOCKS] = {0};
-    struct lsq_fit fit = {.shift_m = shift_m};
-    for (const struct lsq_row *row = s->rows; row < s->rows + s->visible; row++) {
-        sums[row->clock] += row->weight * lsq_leftover_m(row, &fit);
-        weights[row->clock] += row->weight;
-    }
-    for (int i = 0; i < LSQ_CLOCKS; i++)
-        fit.clock_m[i] = weights[i] > 0 ? sums[i] / weights[i] : 0;
-    for (const struct lsq_row *row = s->rows; row < s->rows + s->visible; row++)
-        fit.misfit += row->weight * lsq_leftover_m(row, &fit) * lsq_leftover_m(row, &fit);
-    return fit;
-}
-
-/* The smoother remembers, so it could carry a mistake along. The ranges have the last word. */
-static struct lsq_fit refine(struct solver *s)
-{
-    struct vec3 shift_m = s->fit.shift_m;
-    if (smoother_update(s->smoother, &s->from, s->sightings, s->visible, &shift_m)) {
-        struct lsq_fit smoothed = fit_clocks(s, shift_m);
-        if (smoothed.misfit < s->fit.misfit + SMOOTHER_MISFIT_LIMIT)
-            return smoothed;
-        smoother_forget(s->smoother);
-    }
-    return fit_clocks(s, s->fit.shift_m);
-}
-
 /* GPS, unless it has a lone satellite: that one has a clock to itself, so nothing checks it. */
 static enum gnss_system timekeeper(const struct solver *s)
 {
@@ -228,7 +197,9 @@ enum solve_result solver_solve(struct solver *s, const struct epoch *epoch, stru
     bool checked = s->fit.spare > s->fit.excluded &&
                    lsq_protection_m(s->rows, s->visible, &s->fit) < PROTECTION_M;
     drop_excluded(s, fix);
-    struct lsq_fit final = refine(s);
+    struct vec3 shift_m = s->fit.shift_m;
+    smoother_update(s->smoother, &s->from, s->sightings, s->visible, &shift_m);
+    struct lsq_fit final = lsq_fit_clocks(s->rows, s->visible, shift_m);
     double clock_m = final.clock_m[timekeeper(s)];
     fix->position_m = s->start_m = vec3_add(s->from.position_m, final.shift_m);
     fix->place = place_of(fix->position_m);

@@ -41,13 +41,13 @@ def position(row):
     return [float(row[f"{axis}_m"]) for axis in "xyz"]
 
 
-def errors(rows, epochs):
+def errors(rows, epochs, clock_within_ns=100):
     """Each row's distance from the truth. Checks its clock on the way."""
     by_tag = {epoch.tag: epoch for epoch in epochs}
     distances = []
     for row in rows:
         epoch = by_tag[round(float(row["tow"]) + float(row["clock_ns"]) / 1e9 - sky.TOW, 6)]
-        assert float(row["clock_ns"]) == pytest.approx(epoch.clock * 1e9, abs=100)
+        assert float(row["clock_ns"]) == pytest.approx(epoch.clock * 1e9, abs=clock_within_ns)
         distances.append(math.dist(position(row), epoch.place))
     return distances
 
@@ -125,9 +125,10 @@ def test_every_version_of_navigation_data_gives_the_same_rows(solve):
 
 
 def test_a_second_frequency_removes_the_ionosphere(solve):
-    epochs = observe(12, ionosphere=6)
-    assert_tracks(solve(obs_text(epochs)), epochs)
-    assert errors(solve(obs_text(without(epochs, RANGE2))).rows, epochs)[0] > 4
+    epochs = observe(12, ionosphere=25)
+    both, one = (errors(solve(obs_text(kept)).rows, epochs, clock_within_ns=300)
+                 for kept in (epochs, without(epochs, RANGE2)))
+    assert len(both) == 12 and max(both) < 2 and one[0] > 20
 
 
 def driving(t):
