@@ -41,6 +41,7 @@ static const struct table_column COLUMNS[] = {
 
 /* Any two timestamps within it can be subtracted. It falls in the year 2116. */
 #define TIMESTAMP_MAX_NS (INT64_MAX / 2)
+#define ROUNDED_NS 10000
 #define USUAL_POLL_NS (64 * NS_PER_S)
 #define REORDER_MAX_NS (10 * NS_PER_S)
 
@@ -53,6 +54,8 @@ struct replay {
     size_t source_count;
     struct mono_time latest;
     bool all_seen; /* Until a source answers again, the next row may bring one that outvotes it. */
+    bool has_all_digits;
+    unsigned last_digits; /* A bit for each that a round trip has had, in steps of ROUNDED_NS. */
     long ignored;
     bool json;
 };
@@ -116,6 +119,17 @@ static size_t find_source(struct replay *r, const char *name, struct mono_time n
     return at;
 }
 
+/* A spreadsheet keeps 15 digits of a number, which turns the last 4 of a date in ns into zeros. The
+ * round trips then vary in steps of 10 us. Made-up rows are round too, but do not vary so. */
+static bool looks_rounded(struct replay *r, const struct exchange *x)
+{
+    r->has_all_digits |= x->sent.ns < 1000000000 * NS_PER_S || x->sent.ns % ROUNDED_NS ||
+                         x->received.ns % ROUNDED_NS || x->replied.ns % ROUNDED_NS ||
+                         x->arrived.ns % ROUNDED_NS;
+    r->last_digits |= 1U << mono_since(x->arrived, x->sent).ns / ROUNDED_NS % 10;
+    return !r->has_all_digits && __builtin_popcount(r->last_digits) >= 7;
+}
+
 static bool take_sample(struct replay *r, const char *name, struct sample *s, struct error *err)
 {
     struct mono_time now = s->exchange.arrived;
@@ -124,6 +138,9 @@ static bool take_sample(struct replay *r, const char *name, struct sample *s, st
                          "t4_ns goes back by %s; sort the rows by it, and give each boot of "
                          "the machine its own file",
                          text_show_span(mono_since(r->latest, now)).text);
+    if (looks_rounded(r, &s->exchange))
+        return error_set(err, "the times have only 15 digits, as if a spreadsheet had rounded "
+                              "them; use the original file");
     r->latest = now;
     if (!exchange_is_possible(&s->exchange)) {
         r->ignored++;

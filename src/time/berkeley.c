@@ -16,7 +16,6 @@
 #define JUMP_NS 2e6
 #define CATCH_UP_S 16.0
 #define STEER_MAX_PPB 500e3
-#define UNKNOWN_RATE_PPB 500e3
 #define WELL_KNOWN_PPB 50e3
 
 static int64_t course_offset_ns(const struct time_course *c, int64_t hardware_ns)
@@ -29,45 +28,22 @@ static bool is_well_known(const struct time_service *s, const struct estimate *e
     return e->ageing.drift_ppb < s->config->max_drift_ppb + WELL_KNOWN_PPB;
 }
 
-static int64_t half_trip_ns(const struct time_service *s, int node)
-{
-    return (mono_since(s->survey.replies[node].answered, s->survey.asked).ns + 1) / 2;
-}
-
-/* One of a member's clocks, minus the master's hardware clock. */
-static int64_t offset_of(const struct time_service *s, int node, int64_t read_ns)
-{
-    return read_ns - s->survey.asked.ns - half_trip_ns(s, node);
-}
-
-static const struct time_report *report_of(const struct time_service *s, int node)
-{
-    return &s->survey.replies[node].report;
-}
-
-void berkeley_end_reign(struct time_service *s)
-{
-    s->berkeley.reign = s->berkeley.leeway_ns = 0;
-    s->berkeley.is_master = false;
-    s->berkeley.averaged = s->survey.followed = 0;
-    memset(s->berkeley.reported, 0, sizeof s->berkeley.reported);
-    estimator_clear(&s->inside);
-}
-
 /* The members whose system clocks are near the median. */
 static node_set sound_clocks(const struct time_service *s)
 {
     node_set set = 0, sound = 0;
     NODE_SET_EACH (node, s->survey.answered) {
-        set |= report_of(s, node)->system_ns >= RELEASE_DATE_NS ? set_of(node) : 0;
+        set |= survey_report(s, node)->system_ns >= RELEASE_DATE_NS ? set_of(node) : 0;
     }
     set = set ? set : s->survey.answered;
-    const struct time_report *own = report_of(s, s->view.self);
-    int64_t origin_ns = offset_of(s, s->view.self, own->reference ? own->guess_ns : own->system_ns);
+    const struct time_report *own = survey_report(s, s->view.self);
+    int64_t origin_ns =
+        survey_offset_ns(s, s->view.self, own->reference ? own->guess_ns : own->system_ns);
     double offsets[NODES_MAX] = {0};
     size_t count = 0;
     NODE_SET_EACH (node, set) {
-        offsets[count++] = ns_apart(offset_of(s, node, report_of(s, node)->system_ns), origin_ns);
+        offsets[count++] =
+            ns_apart(survey_offset_ns(s, node, survey_report(s, node)->system_ns), origin_ns);
     }
     /* Of two middle clocks, which may be far apart, go by the one nearer to our time. */
     double centre = selection_middle(offsets, count);
@@ -83,11 +59,11 @@ static node_set sound_clocks(const struct time_service *s)
 static void measure_average(struct time_service *s, node_set sound)
 {
     int first = __builtin_ctz(sound);
-    int64_t origin_ns = offset_of(s, first, report_of(s, first)->system_ns), half_ns = 0;
+    int64_t origin_ns = survey_offset_ns(s, first, survey_report(s, first)->system_ns), half_ns = 0;
     double sum_ns = 0;
     NODE_SET_EACH (node, sound) {
-        sum_ns += ns_apart(offset_of(s, node, report_of(s, node)->system_ns), origin_ns);
-        half_ns += half_trip_ns(s, node);
+        sum_ns += ns_apart(survey_offset_ns(s, node, survey_report(s, node)->system_ns), origin_ns);
+        half_ns += survey_half_trip_ns(s, node);
     }
     half_ns = half_ns / set_size(sound) + NS_PER_US;
     struct mono_time at = s->survey.asked;
@@ -108,25 +84,24 @@ static void begin_reign(struct time_service *s, node_set sound)
     int best = NO_NODE;
     double best_ns = INFINITY;
     NODE_SET_EACH (node, s->survey.answered) {
-        double error_ns = (double)report_of(s, node)->error_ns;
+        double error_ns = (double)survey_report(s, node)->error_ns;
         error_ns = node == s->view.self ? error_ns : 2 * error_ns + JUMP_NS;
-        if (report_of(s, node)->reference == REFERENCE_CLUSTER && error_ns < best_ns) {
+        if (survey_report(s, node)->reference == REFERENCE_CLUSTER && error_ns < best_ns) {
             best = node;
             best_ns = error_ns;
         }
     }
-    berkeley_end_reign(s);
+    service_follow_nobody(s);
     struct berkeley *b = &s->berkeley;
     b->is_master = true;
-    s->host.random(s->host.context, &b->reign, sizeof b->reign);
-    b->reign = (b->reign & INT64_MAX >> 2) | 1;
+    b->reign = service_new_id(s);
     measure_average(s, sound);
     b->first_rate_ppb = b->steady_rate_ppb;
     b->course = (struct time_course){.at_ns = s->survey.asked.ns,
                                      .offset_ns = s->inside.estimate.offset_ns,
                                      .rate_ppb = llround(b->steady_rate_ppb)};
     if (best != NO_NODE)
-        b->course.offset_ns = offset_of(s, best, report_of(s, best)->clock_ns);
+        b->course.offset_ns = survey_offset_ns(s, best, survey_report(s, best)->clock_ns);
     /* A node that cannot hear us may still count on the last master's promise. */
     if (best == s->view.self)
         b->course.firm_until_ns = service_hardware(s, s->clock.target.firm_until).ns;
@@ -135,7 +110,7 @@ static void begin_reign(struct time_service *s, node_set sound)
 static bool all_allow(const struct time_service *s, int64_t jump_ns)
 {
     NODE_SET_EACH (node, s->survey.answered) {
-        const struct time_report *r = report_of(s, node);
+        const struct time_report *r = survey_report(s, node);
         if (r->reference && (r->reign != s->berkeley.reign || r->leeway_ns < llabs(jump_ns)))
             return false;
     }
@@ -184,8 +159,8 @@ static int64_t steer(struct time_service *s)
  * to where this round's adjustment puts it, which is within a round trip of the course. */
 static int64_t stray_ns(const struct time_service *s, int node, int64_t clock_ns, int64_t jump_ns)
 {
-    const struct time_report *r = report_of(s, node);
-    int64_t half_ns = half_trip_ns(s, node), measured_ns = llabs(clock_ns) + half_ns;
+    const struct time_report *r = survey_report(s, node);
+    int64_t half_ns = survey_half_trip_ns(s, node), measured_ns = llabs(clock_ns) + half_ns;
     measured_ns = measured_ns > 2 * half_ns ? measured_ns : 2 * half_ns;
     bool follows = s->berkeley.is_master && r->reign == s->berkeley.reign;
     return follows && r->stray_ns + llabs(jump_ns) < measured_ns ? r->stray_ns + llabs(jump_ns)
@@ -197,12 +172,13 @@ static struct time_standings rank_members(const struct time_service *s, int64_t 
 {
     struct time_standings t = {.polled = s->survey.answered};
     NODE_SET_EACH (node, s->survey.answered) {
-        const struct time_report *r = report_of(s, node);
-        t.system_ns[node] = offset_of(s, node, r->system_ns) - time_offset_ns;
+        const struct time_report *r = survey_report(s, node);
+        t.system_ns[node] = survey_offset_ns(s, node, r->system_ns) - time_offset_ns;
         if (!r->reference && !s->berkeley.is_master)
             continue;
         t.timed |= set_of(node);
-        t.clock_ns[node] = r->reference ? offset_of(s, node, r->clock_ns) - time_offset_ns : 0;
+        t.clock_ns[node] =
+            r->reference ? survey_offset_ns(s, node, r->clock_ns) - time_offset_ns : 0;
         int64_t ns = stray_ns(s, node, t.clock_ns[node], jump_ns);
         int64_t ppb = !s->berkeley.is_master          ? 2 * r->drift_ppb
                       : r->reign == s->berkeley.reign ? r->stray_ppb
@@ -232,12 +208,9 @@ static void adopt_course(struct time_service *s, const struct time_adjust *a,
     double rate = master.ageing.rate_ppb * 1e-9;
     double wider_ns = (double)a->standings.spread_ns + (double)c->leeway_ns;
     double firm_ns = (ns_apart(c->firm_until_ns, master_ns) - master.above_ns) / (1 + rate);
-    struct estimate e = master;
-    e.offset_ns += course_offset_ns(c, master_ns);
-    e.below_ns += wider_ns;
-    e.above_ns += wider_ns;
-    e.ageing.rate_ppb += (double)c->rate_ppb * (1 + rate);
-    e.ageing.drift_ppb += (double)a->standings.spread_ppb;
+    struct estimate e =
+        estimate_through(master, course_offset_ns(c, master_ns), wider_ns,
+                         (struct ageing){(double)c->rate_ppb, (double)a->standings.spread_ppb});
     service_adopt(s, &(struct finding){.reference = REFERENCE_CLUSTER,
                                        .estimate = e,
                                        .firm_until = {master.at.ns + llround(firm_ns)}});
@@ -258,6 +231,9 @@ static void set_course(struct time_service *s, struct time_adjust *a)
     int64_t old_rate_ppb = b->course.rate_ppb, jump_ns = steer(s);
     if (b->course.at_ns >= b->course.firm_until_ns)
         b->course.firm_until_ns = service_hardware(s, s->survey.due).ns;
+    else /* The promise is renewed as soon as it ends. */
+        s->survey.due = mono_min(s->survey.due,
+                                 service_mono(s, (struct mono_time){b->course.firm_until_ns + 1}));
 
     a->reign = b->reign;
     a->course = b->course;
@@ -271,16 +247,16 @@ static void set_course(struct time_service *s, struct time_adjust *a)
 
 void berkeley_lead(struct time_service *s, bool steers)
 {
-    const struct time_report *own = report_of(s, s->view.self);
+    const struct time_report *own = survey_report(s, s->view.self);
     struct time_message m = {.kind = TIME_ADJUST, .adjust = {.asked_ns = s->survey.asked.ns}};
     if (steers)
         set_course(s, &m.adjust);
     else if (own->reference)
-        m.adjust.standings = rank_members(s, offset_of(s, s->view.self, own->clock_ns), 0);
+        m.adjust.standings = rank_members(s, survey_offset_ns(s, s->view.self, own->clock_ns), 0);
     s->berkeley.standings = m.adjust.standings;
     s->berkeley.standings_at = s->now;
     NODE_SET_EACH (node, s->survey.answered & ~set_of(s->view.self)) {
-        m.adjust.hardware_ns = report_of(s, node)->hardware_ns;
+        m.adjust.hardware_ns = survey_report(s, node)->hardware_ns;
         m.adjust.answered_ns = s->survey.replies[node].answered.ns;
         survey_send(s, node, &m);
     }
@@ -296,7 +272,7 @@ bool berkeley_on_adjust(struct time_service *s, const struct time_adjust *a)
     if (!a->reign || s->config->source_count > 0 || s->clock.target.reference == REFERENCE_UTC)
         return false;
     if (a->reign != b->reign)
-        berkeley_end_reign(s);
+        service_follow_nobody(s);
     b->reign = a->reign;
 
     /* Seen from here, the master's clock read `asked_ns` at some moment of the round trip that

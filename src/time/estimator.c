@@ -7,7 +7,6 @@
 #include "base/memory.h"
 
 #define SIGMAS 4.0
-#define UNKNOWN_RATE_PPB 500e3
 #define OUTLIER_FLOOR_NS 20e3
 #define BIAS_MEMORY 300
 
@@ -20,7 +19,7 @@ struct panel {
     struct interval interval[TIME_SOURCES_MAX];
     double offset_ns[TIME_SOURCES_MAX];
     double sigma_ns[TIME_SOURCES_MAX];
-    double reach_ns[TIME_SOURCES_MAX]; /* Half the interval's width. */
+    double reach_ns[TIME_SOURCES_MAX];
 };
 
 void estimator_init(struct estimator *e, double max_drift_ppb)
@@ -62,11 +61,6 @@ static struct interval claimed_from(const struct track *t, int64_t origin_ns)
     return (struct interval){t->claimed.low_ns + by_ns, t->claimed.high_ns + by_ns};
 }
 
-static bool overlap(struct interval a, struct interval b)
-{
-    return a.low_ns <= b.high_ns && b.low_ns <= a.high_ns;
-}
-
 /* Seats the sources that have this verdict. */
 static void seat(struct panel *p, struct estimator *e, enum verdict verdict)
 {
@@ -79,7 +73,7 @@ static void seat(struct panel *p, struct estimator *e, enum verdict verdict)
         p->interval[n] = claimed_from(t, p->origin_ns);
         p->offset_ns[n] = filter_offset_ns(&t->filter, p->at, p->origin_ns);
         p->sigma_ns[n] = filter_offset_sigma_ns(&t->filter, p->at);
-        p->reach_ns[n] = (t->certain.high_ns - t->certain.low_ns) / 2;
+        p->reach_ns[n] = t->reach_ns;
     }
 }
 
@@ -100,7 +94,7 @@ static bool vote(struct panel *p, struct estimator *e, size_t awaited, struct in
     bool all_agree = selection_vote(p->interval, p->count, awaited, &of_all);
     p->count = heard;
     if (!selection_vote(p->interval, heard, awaited, bound) ||
-        (all_agree && !overlap(*bound, of_all))) {
+        (all_agree && !intervals_overlap(*bound, of_all))) {
         *bound = of_all;
         return all_agree;
     }
@@ -119,7 +113,8 @@ static void name_outliers(const struct panel *p)
     double allowed = fmax(SIGMAS * selection_deviation(p->offset_ns, p->count, centre),
                           OUTLIER_FLOOR_NS + usual_reach / 10);
     for (size_t i = 0; i < p->count; i++) {
-        double distance = fabs(p->offset_ns[i] - centre);
+        /* One that is out must come well inside, or it would go in and out with the noise. */
+        double distance = fabs(p->offset_ns[i] - centre) * (p->source[i]->was_out ? 2 : 1);
         if (distance > allowed && distance > SIGMAS * hypot(p->sigma_ns[i], usual_sigma) &&
             p->reach_ns[i] > usual_reach / 2)
             p->source[i]->verdict = VERDICT_OUTLIER;
@@ -130,9 +125,13 @@ static void name_outliers(const struct panel *p)
 static void judge(struct panel *p, struct estimator *e, struct interval bound)
 {
     for (size_t i = 0; i < p->count; i++)
-        p->source[i]->verdict = overlap(p->interval[i], bound) ? VERDICT_USED : VERDICT_FALSE;
+        p->source[i]->verdict =
+            intervals_overlap(p->interval[i], bound) ? VERDICT_USED : VERDICT_FALSE;
     reseat(p, e, VERDICT_USED);
     name_outliers(p);
+    for (size_t i = 0; i < TIME_SOURCES_MAX; i++)
+        e->sources[i].was_out =
+            e->sources[i].verdict == VERDICT_OUTLIER || e->sources[i].verdict == VERDICT_FALSE;
     reseat(p, e, VERDICT_USED);
 }
 
@@ -204,8 +203,17 @@ static const struct filter *combine(struct estimator *e, const struct panel *p,
     return e->joint;
 }
 
-static struct estimate conclude(const struct estimator *e, const struct filter *f,
-                                struct mono_time at, int64_t origin_ns, struct interval bound)
+/* How far the true rate may be from the filter's, besides what the clock itself may do. */
+static double rate_doubt_ppb(const struct panel *p, const struct filter *f)
+{
+    double doubt_ppb = UNKNOWN_RATE_PPB;
+    for (size_t i = 0; i < p->count; i++)
+        doubt_ppb = fmin(doubt_ppb, track_rate_doubt_ppb(p->source[i]->track));
+    return fmax(doubt_ppb, SIGMAS * sqrt(f->mean.rate_variance));
+}
+
+static struct estimate conclude(const struct filter *f, struct mono_time at, int64_t origin_ns,
+                                struct interval bound, double drift_ppb)
 {
     double guess_ns = filter_offset_ns(f, at, origin_ns);
     double offset_ns = round(fmin(fmax(guess_ns, bound.low_ns), bound.high_ns));
@@ -214,7 +222,7 @@ static struct estimate conclude(const struct estimator *e, const struct filter *
         .offset_ns = origin_ns + (int64_t)offset_ns,
         .below_ns = fmax(offset_ns - bound.low_ns, 0),
         .above_ns = fmax(bound.high_ns - offset_ns, 0),
-        .ageing = {f->mean.rate, hypot(e->max_drift_ppb, SIGMAS * sqrt(f->mean.rate_variance))},
+        .ageing = {f->mean.rate, drift_ppb},
     };
 }
 
@@ -249,7 +257,9 @@ static bool decide(struct estimator *e, struct estimator_source *source, struct 
     judge(&p, e, bound);
     if (p.count == 0)
         return false;
-    e->estimate = conclude(e, combine(e, &p, source, seen), p.at, p.origin_ns, bound);
+    const struct filter *f = combine(e, &p, source, seen);
+    e->estimate =
+        conclude(f, p.at, p.origin_ns, bound, hypot(e->max_drift_ppb, rate_doubt_ppb(&p, f)));
     e->valid = true;
     return true;
 }
@@ -293,8 +303,19 @@ struct estimate estimate_at(const struct estimate *e, struct mono_time at)
                              e->below_ns + wider_ns, e->above_ns + wider_ns, e->ageing};
 }
 
+struct estimate estimate_through(struct estimate e, int64_t offset_ns, double error_ns,
+                                 struct ageing ageing)
+{
+    e.offset_ns += offset_ns;
+    e.below_ns += error_ns;
+    e.above_ns += error_ns;
+    e.ageing.rate_ppb += ageing.rate_ppb * (1 + e.ageing.rate_ppb * 1e-9);
+    e.ageing.drift_ppb += ageing.drift_ppb;
+    return e;
+}
+
 struct estimate estimator_source_estimate(const struct estimator *e, size_t source)
 {
     const struct track *t = e->sources[source].track;
-    return conclude(e, &t->filter, t->at, t->origin_ns, t->claimed);
+    return conclude(&t->filter, t->at, t->origin_ns, t->claimed, current_ageing(e).drift_ppb);
 }

@@ -7,6 +7,7 @@
 #include "time/selection.h"
 
 #define MAX_DRIFT_DEFAULT_PPB 15e3
+#define UNKNOWN_RATE_PPB 500e3 /* The worst clock that NTP allows for. */
 
 enum verdict {
     VERDICT_NONE,      /* No samples. */
@@ -27,6 +28,7 @@ struct estimate {
 struct estimator_source {
     struct track *track; /* NULL without samples. */
     enum verdict verdict;
+    bool was_out;
     double bias_ns; /* Its usual distance from the other sources in use. */
     unsigned bias_samples;
 };
@@ -58,6 +60,11 @@ void estimator_shift(struct estimator *e, struct span by);
 
 /* The same estimate, carried to another moment. */
 struct estimate estimate_at(const struct estimate *e, struct mono_time at);
+
+/* `e` is of another machine's hardware clock. Gives a time that is `offset_ns` ahead of that clock
+ * to within `error_ns`, and that ages against it as given. */
+struct estimate estimate_through(struct estimate e, int64_t offset_ns, double error_ns,
+                                 struct ageing ageing);
 
 static inline double estimate_error_ns(const struct estimate *e)
 {

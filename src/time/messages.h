@@ -13,13 +13,14 @@ struct time_poll {
 
 struct time_report {
     int64_t round;
+    int64_t life; /* Changes when its hardware clock breaks off: at a restart or a sleep. */
     int64_t hardware_ns, system_ns;
     int64_t has_sources, has_live_sources;
 
     /* The rest is 0 until it has a time. */
     int64_t reference;
-    int64_t clock_ns;                      /* Its software clock. */
-    int64_t guess_ns, error_ns, drift_ppb; /* Its target. */
+    int64_t clock_ns;                                /* Its software clock. */
+    int64_t guess_ns, rate_ppb, error_ns, drift_ppb; /* Its target. */
     int64_t stratum, leap;
 
     /* The master that it follows, and how well. */

@@ -111,40 +111,31 @@ static void put_source(const struct time_service *s, size_t index, struct utc_ti
     put_map(out, version, &m);
 }
 
-static void put_member_source(const struct time_service *s, int node, size_t track,
-                              struct buffer *out, enum resp_version version)
+static void put_member_source(const struct time_service *s, int node, struct buffer *out,
+                              enum resp_version version)
 {
-    const struct estimator_source *source = &s->inside.sources[track];
-    struct map m = {0};
-    resp_put_text(put_key(&m, "source"), s->links.name(s->links.context, node));
-    resp_put_text(put_key(&m, "state"),
-                  !source->track || source->verdict == VERDICT_USED ? "used" : "false");
-    if (s->berkeley.reign) {
-        resp_put_text(put_key(&m, "reason"), "the master: its clock is the cluster's time");
-    } else {
-        resp_put_text(put_key(&m, "reason"),
-                      s->survey.replies[node].report.has_live_sources
-                          ? "a member that has sources"
-                          : "a member without sources: the cluster stays together");
-        if (source->track)
-            put_measurement(&m, s, estimator_source_estimate(&s->inside, track),
-                            time_target_read(&s->clock.target, s->now));
-    }
-    put_map(out, version, &m);
+    const char *reason = "a member that has sources";
+    if (s->berkeley.reign)
+        reason = "the master: its clock is the cluster's time";
+    else if (!s->leader.report.has_live_sources)
+        reason = "no member has a usable source, so they stay together by this one";
+    resp_put_map(out, version, 3);
+    resp_put_text_field(out, "source", s->links.name(s->links.context, node));
+    resp_put_text_field(out, "state", "used");
+    resp_put_text_field(out, "reason", reason);
 }
 
 void time_service_put_sources(struct time_service *s, struct buffer *out, enum resp_version version)
 {
     service_begin(s);
-    node_set members = s->berkeley.reign ? set_of(s->view.coordinator) : s->survey.followed;
+    int member = s->berkeley.reign ? s->view.coordinator : s->leader.node;
     bool timed = s->clock.target.reference != REFERENCE_NONE;
     struct utc_time ours = timed ? time_target_read(&s->clock.target, s->now) : s->system;
-    resp_put_array(out, s->config->source_count + (size_t)set_size(members));
+    resp_put_array(out, s->config->source_count + (member != NO_NODE));
     for (size_t i = 0; i < s->config->source_count; i++)
         put_source(s, i, ours, out, version);
-    NODE_SET_EACH (node, members) {
-        put_member_source(s, node, s->berkeley.reign ? 0 : (size_t)node, out, version);
-    }
+    if (member != NO_NODE)
+        put_member_source(s, member, out, version);
 }
 
 bool time_service_has_heard_all(const struct time_service *s)

@@ -43,6 +43,24 @@ struct time_reading service_reading(const struct time_service *s)
     return time_clock_read(&s->clock, s->now, s->suspended);
 }
 
+int64_t service_new_id(struct time_service *s)
+{
+    uint64_t bits;
+    s->host.random(s->host.context, &bits, sizeof bits);
+    return (int64_t)(bits >> 3 | 1);
+}
+
+void service_follow_nobody(struct time_service *s)
+{
+    struct berkeley *b = &s->berkeley;
+    b->reign = b->leeway_ns = 0;
+    b->is_master = false;
+    b->averaged = 0;
+    memset(b->reported, 0, sizeof b->reported);
+    s->leader.node = NO_NODE;
+    estimator_clear(&s->inside);
+}
+
 /* When the target's best guess reaches `t`. */
 static struct mono_time when(const struct time_target *target, int64_t t_ns)
 {
@@ -119,7 +137,6 @@ static void apply_leap(struct time_service *s)
 {
     struct span by = {-s->leap.seconds * NS_PER_S};
     estimator_shift(&s->outside, by);
-    estimator_shift(&s->inside, by);
     for (size_t i = 0; i < s->config->source_count; i++) {
         s->sources[i].client.awaited = 0;
         s->sources[i].client.has_outward = false;
@@ -141,7 +158,8 @@ static void wake(struct time_service *s, struct span slept)
         t.above_ns += time_sleep_error_ns(slept);
         set_target(s, t);
     }
-    berkeley_end_reign(s);
+    s->life = service_new_id(s);
+    service_follow_nobody(s);
     sources_restart(s);
     survey_restart(s);
     s->deadline = s->now;
@@ -171,11 +189,8 @@ enum time_state service_state(const struct time_service *s)
         return s->now.ns - MASTER_LATE_NS < t->firm_until.ns ? TIME_SYNCHRONISED : TIME_HOLDOVER;
     if (sources_are_live(s))
         return TIME_SYNCHRONISED;
-    NODE_SET_EACH (node, s->survey.followed) {
-        if (s->survey.replies[node].report.has_live_sources)
-            return TIME_FOLLOWING;
-    }
-    return TIME_HOLDOVER;
+    bool following = s->leader.node != NO_NODE && s->leader.report.has_live_sources;
+    return following ? TIME_FOLLOWING : TIME_HOLDOVER;
 }
 
 static void log_state(struct time_service *s)
@@ -217,7 +232,8 @@ struct time_service *time_service_new(const struct time_config *config, const st
     s->config = config;
     s->keys = keys ? keys : &NO_KEYS;
     s->host = host;
-    s->view.self = s->view.coordinator = NO_NODE;
+    s->view.self = s->view.coordinator = s->leader.node = NO_NODE;
+    s->life = service_new_id(s);
     s->now = s->started = clocks.now;
     s->suspended = clocks.suspended;
     s->first_system_offset_ns = clocks.system.ns - clocks.now.ns;
@@ -265,7 +281,7 @@ void time_service_on_view(struct time_service *s, struct time_view view, struct 
 {
     service_begin(s);
     if (view.coordinator != s->view.coordinator && s->berkeley.reign)
-        berkeley_end_reign(s);
+        service_follow_nobody(s);
     s->view = view;
     s->links = links;
     survey_restart(s);

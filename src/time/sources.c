@@ -120,7 +120,7 @@ static size_t count_awaited(struct time_service *s, const struct source *answeri
     size_t awaited = 0;
     for (size_t i = 0; i < s->config->source_count && mono_before(s->now, s->vote_opens); i++) {
         struct source *other = &s->sources[i];
-        if (other == answering || s->outside.sources[i].track || other->link == LINK_DENIED)
+        if (other == answering || s->outside.sources[i].track || other->is_refused)
             continue;
         awaited++;
         if (first && other->failures > 0 && other->link != LINK_CONNECTING && !was_slowed(other))
@@ -205,7 +205,7 @@ static void take_measurement(struct time_service *s, struct source *source,
         return;
     m.exchange.sent = service_hardware(s, m.exchange.sent);
     m.exchange.arrived = service_hardware(s, m.exchange.arrived);
-    struct sample sample = {m.exchange, m.error, 0, source->spec->min_delay, SPAN_FOREVER};
+    struct sample sample = {m.exchange, m.error, source->spec->min_delay, SPAN_FOREVER};
     source->round_trip = exchange_round_trip(&m.exchange);
     source->measured_at = s->now;
     source->samples++;

@@ -1,7 +1,8 @@
 /* The inside of the time service, shared by its parts:
  *
  *   sources.c   polls the outside sources
- *   survey.c    polls the other members, and follows those that have UTC
+ *   survey.c    polls the other members
+ *   follow.c    takes UTC from one of them
  *   berkeley.c  keeps the members together when none has
  *   service.c   sets the clock from whichever of them has a time
  *
@@ -54,7 +55,12 @@ struct survey {
     struct mono_time asked; /* In hardware time. */
     node_set awaited, answered;
     struct reply replies[NODES_MAX];
-    node_set followed;
+};
+
+/* The member that this node has UTC from. */
+struct leader {
+    int node; /* NO_NODE for none. */
+    struct time_report report;
 };
 
 struct berkeley {
@@ -87,6 +93,7 @@ struct time_service {
     struct utc_time system;
     struct span suspended;
     int64_t first_system_offset_ns;
+    int64_t life;
 
     struct time_clock clock;
     enum time_state state;
@@ -100,9 +107,10 @@ struct time_service {
     struct mono_time vote_opens; /* Until then, sources that have not answered are waited for. */
 
     struct survey survey;
+    struct leader leader;
     struct berkeley berkeley;
-    /* Tracks the members that are followed, or the master's hardware clock, or at the master the
-     * average of the system clocks. */
+    /* Tracks the hardware clock of the leader or the master; or, at the master, the average of the
+     * system clocks. */
     struct estimator inside;
     struct buffer payload;
 };
@@ -122,6 +130,10 @@ void service_log(struct time_service *s, const char *format, ...) PRINTF_LIKE(2,
 void service_begin(struct time_service *s);
 struct mono_time service_hardware(const struct time_service *s, struct mono_time t);
 struct mono_time service_mono(const struct time_service *s, struct mono_time hardware);
+/* Random, and never 0. */
+int64_t service_new_id(struct time_service *s);
+/* Forgets the leader or the master, or ends its own reign. */
+void service_follow_nobody(struct time_service *s);
 struct time_reading service_reading(const struct time_service *s);
 enum time_state service_state(const struct time_service *s);
 void service_adopt(struct time_service *s, const struct finding *f);
@@ -148,8 +160,18 @@ void survey_restart(struct time_service *s);
 void survey_tick(struct time_service *s);
 void survey_on_message(struct time_service *s, int from, const struct time_message *m);
 void survey_send(struct time_service *s, int to, const struct time_message *m);
-/* A member's clock that read `read_ns` when it answered this round. */
-struct sample survey_sample(const struct time_service *s, int node, int64_t read_ns);
+/* Both of a member that has answered this round. The offset is of one of its clocks, which read
+ * `read_ns`, from our hardware clock. It is right to within half the round trip. */
+int64_t survey_half_trip_ns(const struct time_service *s, int node);
+int64_t survey_offset_ns(const struct time_service *s, int node, int64_t read_ns);
+
+static inline const struct time_report *survey_report(const struct time_service *s, int node)
+{
+    return &s->survey.replies[node].report;
+}
+
+/* After a round. Returns whether it has a new leader. */
+bool follow_members(struct time_service *s);
 
 /* At the coordinator, after a round. With `steers` unset it only tells the members how they stand.
  */
@@ -157,4 +179,3 @@ void berkeley_lead(struct time_service *s, bool steers);
 /* Returns whether it set the clock. */
 bool berkeley_on_adjust(struct time_service *s, const struct time_adjust *a);
 void berkeley_fill_report(const struct time_service *s, struct time_report *r);
-void berkeley_end_reign(struct time_service *s);

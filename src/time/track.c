@@ -21,7 +21,7 @@ static struct interval moved(struct interval i, double by_ns, double wider_ns)
 void track_age(struct track *t, struct mono_time to, struct ageing ageing)
 {
     double dt = seconds_between(to, t->at);
-    double wider_ns = (ageing.drift_ppb + t->source_drift_ppb) * fabs(dt);
+    double wider_ns = ageing.drift_ppb * fabs(dt);
     t->certain = moved(t->certain, ageing.rate_ppb * dt, wider_ns);
     t->claimed = moved(t->claimed, ageing.rate_ppb * dt, wider_ns);
     t->at = to;
@@ -30,7 +30,7 @@ void track_age(struct track *t, struct mono_time to, struct ageing ageing)
 static void narrow(struct track *t, int64_t origin_ns, struct interval measured)
 {
     struct interval seen = moved(measured, ns_apart(origin_ns, t->origin_ns), 0);
-    bool conflicts = seen.low_ns > t->certain.high_ns || seen.high_ns < t->certain.low_ns;
+    bool conflicts = !intervals_overlap(seen, t->certain);
     if (t->samples > 0 && conflicts && ++t->conflicts < BELIEVE_AFTER) {
         t->claimed = hull(t->claimed, seen);
         return;
@@ -39,6 +39,9 @@ static void narrow(struct track *t, int64_t origin_ns, struct interval measured)
         struct interval old = moved(t->certain, ns_apart(t->origin_ns, origin_ns), 0);
         measured = (struct interval){fmax(old.low_ns, measured.low_ns),
                                      fmin(old.high_ns, measured.high_ns)};
+    } else {
+        t->first_at = t->at;
+        t->first_width_ns = measured.high_ns - measured.low_ns;
     }
     t->conflicts = 0;
     t->origin_ns = origin_ns;
@@ -106,9 +109,15 @@ bool track_add(struct track *t, const struct sample *s, struct ageing ageing,
         t->jitter_ns = (round_trip_ns > 0 ? round_trip_ns : (double)s->source_error.ns) / 2;
         filter_start(&t->filter, seen->at, seen->offset_ns, t->jitter_ns + SIGMA_FLOOR_NS);
     }
-    t->source_drift_ppb = s->source_drift_ppb;
+    t->reach_ns = fmax(delays_quantile_ns(&t->delays, 0), 0) / 2 + (double)s->source_error.ns;
     t->fresh_until = mono_add(x->arrived, s->fresh_for);
     return expected;
+}
+
+double track_rate_doubt_ppb(const struct track *t)
+{
+    double width_ns = fmax(t->first_width_ns, t->certain.high_ns - t->certain.low_ns);
+    return width_ns / fmax(seconds_between(t->at, t->first_at), 1e-9);
 }
 
 void track_shift(struct track *t, struct span by)

@@ -30,7 +30,6 @@ static inline bool exchange_is_possible(const struct exchange *x)
 struct sample {
     struct exchange exchange;
     struct span source_error; /* How wrong the source says that it may be. */
-    double source_drift_ppb;  /* How fast that grows, if the source says. */
     struct span min_delay;    /* No packet travels one way in less. */
     struct span fresh_for;    /* With no newer sample by then, the source counts as silent. */
 };
@@ -39,6 +38,11 @@ struct sample {
 struct interval {
     double low_ns, high_ns;
 };
+
+static inline bool intervals_overlap(struct interval a, struct interval b)
+{
+    return a.low_ns <= b.high_ns && b.low_ns <= a.high_ns;
+}
 
 /* How intervals move and widen as time passes. */
 struct ageing {
@@ -50,13 +54,15 @@ struct track {
     unsigned surprises; /* Samples in a row that the filter could not explain. */
     unsigned conflicts; /* Samples in a row that lay outside `certain`. */
     struct mono_time fresh_until;
-    double source_drift_ppb;
+    double reach_ns;  /* How wrong it may be at best: half the shortest trip, and its own error. */
     double jitter_ns; /* How far samples usually fall from the prediction. */
 
     struct mono_time at; /* When the intervals hold. */
     int64_t origin_ns;
     struct interval certain;
-    struct interval claimed; /* `certain`, widened to hold the samples that conflict with it. */
+    struct interval claimed;   /* `certain`, widened to hold the samples that conflict with it. */
+    struct mono_time first_at; /* Of the first sample that went into `certain`. */
+    double first_width_ns;
 
     struct filter filter;
     struct delays delays;
@@ -69,6 +75,10 @@ void track_age(struct track *t, struct mono_time to, struct ageing ageing);
  * before; if so, `seen` is what the filter was told. */
 bool track_add(struct track *t, const struct sample *s, struct ageing ageing,
                struct observation *seen);
+
+/* How wrong a rate from these samples could be, if their errors were not noise but a trend: a
+ * queue that slowly fills, or a server that is still finding the time itself. */
+double track_rate_doubt_ppb(const struct track *t);
 
 /* The source's time has jumped by a known amount: a leap second. */
 void track_shift(struct track *t, struct span by);
