@@ -18,6 +18,7 @@
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/timex.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/units.h"

@@ -69,7 +69,7 @@ static bool run_is_new_route(const struct delays *d, size_t run, float least)
     double share_above = 1 - (double)count_below(d->sorted_ns, d->count, least) / (double)older;
     if (pow(fmax(share_above, 1 / (double)older), (double)run) >= IMPROBABLE)
         return false;
-    float sorted[RUN_MAX];
+    float sorted[RUN_MAX] = {0};
     sort_recent(d, run, sorted);
     return spread(sorted, run) <= 1.5 * spread(d->sorted_ns, older);
 }

@@ -11,9 +11,9 @@ static const double WANDER[FILTER_WANDERS] = {0.1, 0.3, 1, 3, 10, 30, 100, 300};
 #define LOG_WEIGHT_FLOOR (-20.0) /* So that a filter out of favour can come back soon. */
 #define SURPRISE_SIGMAS 6.0
 
-#define EACH_FILTER(w, s)                    \
-    for (int w = 0; w < FILTER_WANDERS; w++) \
-        for (int s = 0; s < FILTER_SHAPES; s++)
+#define EACH_FILTER(w, s)                         \
+    for (int(w) = 0; (w) < FILTER_WANDERS; (w)++) \
+        for (int(s) = 0; (s) < FILTER_SHAPES; (s)++)
 
 /* What a measurement says about a quantity whose prior is the standard normal. */
 struct evidence {

@@ -38,7 +38,7 @@ static int best_of(const struct time_service *s, node_set nodes)
 static node_set vote(const struct time_service *s, node_set live, int64_t origin_ns,
                      struct interval *bound)
 {
-    struct interval intervals[NODES_MAX];
+    struct interval intervals[NODES_MAX] = {0};
     size_t count = 0;
     NODE_SET_EACH (node, live) {
         const struct time_report *r = survey_report(s, node);
@@ -108,7 +108,7 @@ bool follow_members(struct time_service *s)
         return false;
     node_set live = live_members(s);
     int64_t origin_ns = s->clock.target.offset_ns;
-    struct interval bound;
+    struct interval bound = {0};
     int leader = NO_NODE;
     if (!live)
         leader = leader_in_holdover(s);

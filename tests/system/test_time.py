@@ -194,7 +194,7 @@ def test_bad_packets_are_dropped_and_counted(serve):
             s.sendto(packet, ("127.0.0.1", port))
         assert s.recv(2048)[24:32] == b"the last"
     status = time_status(node)
-    assert [status[f"ntp_{count}"] for count in ("answered", "malformed", "unauthentic")] == [1, 5, 2]
+    assert (status["ntp_answered"], status["ntp_malformed"], status["ntp_unauthentic"]) == (1, 5, 2)
 
 
 def test_locks_work_during_a_flood(serve):
@@ -219,7 +219,8 @@ def test_locks_work_during_a_flood(serve):
 
 def test_replay_reads_the_daemons_log(start, serve, tmp_path):
     _, port = serve(skew="1s")
-    node = start("--time-source", f"ntp://127.0.0.1:{port}?poll=20ms", "--time-log", tmp_path / "log")
+    node = start("--time-source", f"ntp://127.0.0.1:{port}?poll=20ms",
+                 "--time-log", tmp_path / "log")
     wait_until(lambda: sources_of(node)[0]["samples"] >= 10, "samples")
     node.stop()
     logged = list(csv.DictReader((tmp_path / "log").open()))
@@ -262,7 +263,8 @@ def test_replay_reads_a_spreadsheets_file_or_says_why_not():
     assert (baton("time", "replay", "-", input=saved).stdout
             == baton("time", "replay", "-", input=as_csv(rows)).stdout)
     rounded = [[name, *(round(t, -4) for t in times)] for name, *times in rows]
-    for text, cause in [(as_csv([["s", "1.8E+18", 1, 1, 1]]), "t1_ns"), (as_csv(rows[::-1]), "sort"),
+    for text, cause in [(as_csv([["s", "1.8E+18", 1, 1, 1]]), "t1_ns"),
+                        (as_csv(rows[::-1]), "sort"),
                         (as_csv([["s", 2, 1, 1, 1]]), "before"), ("source,t1_ns\n", "t2_ns"),
                         (as_csv(rounded), "15 digits")]:
         result = baton("time", "replay", "-", input=text)

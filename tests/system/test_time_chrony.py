@@ -34,9 +34,9 @@ def nts_server(chrony, tmp_path):
 
 def test_query_measures_chrony_in_every_way(chrony, keys, tmp_path):
     port = chrony.serve(f"keyfile {keys}")
-    for url in (f"127.0.0.1:{port}", f"cristian://localhost:{port}", f"ntp://127.0.0.1:{port}?key=1",
-                f"ntp://127.0.0.1:{port}?key=2", f"peer://127.0.0.1:{port}?key=1",
-                nts_server(chrony, tmp_path)):
+    for url in (f"127.0.0.1:{port}", f"cristian://localhost:{port}", nts_server(chrony, tmp_path),
+                f"ntp://127.0.0.1:{port}?key=1", f"ntp://127.0.0.1:{port}?key=2",
+                f"peer://127.0.0.1:{port}?key=1"):
         report = query("--ntp-keys", keys, url)
         assert report["sources"][0]["state"] == "used", report
         assert abs(report["offset_ns"]) <= report["error_ns"] < 1000 * MS
@@ -71,7 +71,8 @@ def test_a_wrong_chrony_is_outvoted(chrony, start):
                          local=False)
     wait_until(lambda: stratum_of(wrong), "the wrong server")
     node = start(*(f"--time-source=ntp://127.0.0.1:{port}?poll=50ms" for port in [wrong, *right]))
-    wait_until(lambda: [s["state"] for s in sources_of(node)] == ["false", "used", "used"], "a vote")
+    wait_until(lambda: [s["state"] for s in sources_of(node)] == ["false", "used", "used"],
+               "a vote")
     assert holds_offset(time_of(node), 0)
     assert f"{wrong}  false" in baton("time", "sources", "--servers", node.address).stdout
 

@@ -4,6 +4,9 @@
 #include "daemon/time/parts.h"
 #include "os/clock.h"
 
+enum { GROUP_MAX = 8 };
+_Static_assert(UDP_BATCH % GROUP_MAX == 0, "a full batch is whole groups");
+
 static bool pass_to_peer(struct time_driver *d, const struct datagram *request)
 {
     enum ntp_mode mode = request->packet.size > 0 ? request->packet.data[0] & 7 : 0;
@@ -14,22 +17,42 @@ static bool pass_to_peer(struct time_driver *d, const struct datagram *request)
     return peer;
 }
 
-/* Replies go out one by one: in a batch, the later ones would carry a stale timestamp. */
+static bool accept_request(struct time_driver *d, const struct datagram *in,
+                           struct ntp_answer *answer)
+{
+    struct ntp_request request = {in->packet, in->arrived, net_address_client(&in->from),
+                                  net_address_is_loopback(&in->from)};
+    return !pass_to_peer(d, in) && ntp_server_accept(&d->listener.server, &request, answer);
+}
+
+static void answer_group(struct time_driver *d, const struct ntp_standing *standing,
+                         const struct datagram *group, size_t size)
+{
+    struct ntp_answer answers[GROUP_MAX];
+    struct ntp_packet packets[GROUP_MAX];
+    struct udp_reply replies[GROUP_MAX];
+    size_t count = 0;
+    for (size_t i = 0; i < size; i++) {
+        replies[count].request = &group[i];
+        count += accept_request(d, &group[i], &answers[count]);
+    }
+    struct mono_time now = os_now();
+    for (size_t i = 0; i < count; i++) {
+        ntp_server_reply(&answers[i], standing, now, &packets[i]);
+        replies[i].packet = ntp_packet_bytes(&packets[i]);
+    }
+    udp_reply(d->listener.socket, replies, count);
+}
+
+/* Replies go out one by one, since in a group the later ones carry an old timestamp. That is still
+ * true, only less exact, so it is worth the saving once requests are piling up. */
 static void on_requests(void *context, const struct datagram *batch, size_t count)
 {
     struct time_driver *d = context;
-    struct listener *l = &d->listener;
     struct ntp_standing standing = time_service_standing(d->service);
-    for (const struct datagram *in = batch; in < batch + count; in++) {
-        struct ntp_request request = {in->packet, in->arrived, net_address_client(&in->from),
-                                      net_address_is_loopback(&in->from)};
-        struct ntp_answer answer;
-        if (pass_to_peer(d, in) || !ntp_server_accept(&l->server, &request, &answer))
-            continue;
-        struct ntp_packet reply;
-        ntp_server_reply(&answer, &standing, os_now(), &reply);
-        udp_reply(l->socket, in, ntp_packet_bytes(&reply));
-    }
+    size_t size = count == UDP_BATCH ? GROUP_MAX : 1;
+    for (size_t done = 0; done < count; done += size)
+        answer_group(d, &standing, batch + done, size);
 }
 
 static void broadcast(uv_timer_t *timer)

@@ -11,8 +11,6 @@
 #include "os/clock.h"
 #include "time/ntp/packet.h"
 
-enum { BATCH = 32 };
-
 /* The kernel stamps packets by the system clock, which a time daemon may slew by 10%. Counting only
  * this much of a span on it keeps a timestamp on its safe side. */
 #define SAFE_SHARE 0.9
@@ -74,7 +72,7 @@ static int64_t stamp_of(const struct udp *u, struct msghdr *message)
 
 static void take_send_stamps(struct udp *u)
 {
-    for (int i = 0; i < BATCH; i++) {
+    for (int i = 0; i < UDP_BATCH; i++) {
         union control control;
         struct msghdr message = {.msg_control = &control, .msg_controllen = sizeof control};
         if (recvmsg(u->fd, &message, MSG_ERRQUEUE) < 0)
@@ -89,17 +87,17 @@ static void take_batch(struct udp *u)
 {
     /* Longer than any packet that we take, so that one that was cut short is seen to be too long.
      */
-    char data[BATCH][NTP_PACKET_MAX + 4];
-    union control controls[BATCH];
-    struct iovec parts[BATCH];
-    struct mmsghdr messages[BATCH];
-    struct datagram batch[BATCH];
-    for (int i = 0; i < BATCH; i++) {
+    char data[UDP_BATCH][NTP_PACKET_MAX + 4];
+    union control controls[UDP_BATCH];
+    struct iovec parts[UDP_BATCH];
+    struct mmsghdr messages[UDP_BATCH];
+    struct datagram batch[UDP_BATCH];
+    for (int i = 0; i < UDP_BATCH; i++) {
         parts[i] = (struct iovec){data[i], sizeof data[i]};
         messages[i].msg_hdr = (struct msghdr){&batch[i].from, sizeof batch[i].from, &parts[i], 1,
                                               &controls[i],   sizeof controls[i],   0};
     }
-    int count = recvmmsg(u->fd, messages, BATCH, 0, NULL);
+    int count = recvmmsg(u->fd, messages, UDP_BATCH, 0, NULL);
     if (count < 0 && errno != EAGAIN && u->handlers.failed)
         u->handlers.failed(u->handlers.context, errno);
     if (count <= 0)
@@ -108,7 +106,7 @@ static void take_batch(struct udp *u)
     struct system_reading system = read_system();
     struct mono_time now = os_now();
     bool stepped = llabs(system.set_ns - u->drained_set_ns) >= STEP_NOTICED_NS;
-    if (count < BATCH)
+    if (count < UDP_BATCH)
         u->drained_set_ns = system.set_ns;
     for (int i = 0; i < count; i++) {
         batch[i].message = &messages[i].msg_hdr;
@@ -220,23 +218,32 @@ bool udp_send(struct udp *u, const union socket_address *to, struct bytes packet
                   to ? net_address_size(to) : 0) >= 0;
 }
 
-void udp_reply(struct udp *u, const struct datagram *request, struct bytes packet)
+static struct cmsghdr *local_address_of(const struct datagram *request)
 {
-    const union socket_address *to = &request->from;
-    struct cmsghdr *local = NULL;
-    if (u->is_wildcard)
-        local = to->any.sa_family == AF_INET
-                    ? find_control(request->message, IPPROTO_IP, IP_PKTINFO)
-                    : find_control(request->message, IPPROTO_IPV6, IPV6_PKTINFO);
-    if (!local) {
-        sendto(u->fd, packet.data, packet.size, 0, &to->any, net_address_size(to));
-        return;
-    }
+    if (request->from.any.sa_family == AF_INET6)
+        return find_control(request->message, IPPROTO_IPV6, IPV6_PKTINFO);
+    struct cmsghdr *local = find_control(request->message, IPPROTO_IP, IP_PKTINFO);
     /* The route back need not be through the interface that the request came in on. */
-    if (local->cmsg_level == IPPROTO_IP)
+    if (local)
         memset(CMSG_DATA(local) + offsetof(struct in_pktinfo, ipi_ifindex), 0, sizeof(int));
-    struct iovec part = {(void *)packet.data, packet.size};
-    sendmsg(u->fd,
-            &(struct msghdr){(void *)to, net_address_size(to), &part, 1, local, local->cmsg_len, 0},
-            0);
+    return local;
+}
+
+void udp_reply(struct udp *u, const struct udp_reply *replies, size_t count)
+{
+    BATON_ASSERT(count <= UDP_BATCH);
+    struct iovec parts[UDP_BATCH];
+    struct mmsghdr messages[UDP_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        const union socket_address *to = &replies[i].request->from;
+        struct cmsghdr *local = u->is_wildcard ? local_address_of(replies[i].request) : NULL;
+        parts[i] = (struct iovec){(void *)replies[i].packet.data, replies[i].packet.size};
+        messages[i].msg_hdr = (struct msghdr){(void *)to, net_address_size(to),        &parts[i], 1,
+                                              local,      local ? local->cmsg_len : 0, 0};
+    }
+    /* It stops at a reply that cannot be sent. The ones after it still can. */
+    for (size_t done = 0; done < count;) {
+        int sent = sendmmsg(u->fd, messages + done, (unsigned)(count - done), 0);
+        done += sent > 0 ? (size_t)sent : 1;
+    }
 }

@@ -5,11 +5,18 @@
 #include "base/units.h"
 #include "daemon/time/net.h"
 
+enum { UDP_BATCH = 32 };
+
 struct datagram {
     struct bytes packet;
     struct mono_time arrived; /* No earlier than it really did. */
     union socket_address from;
     struct msghdr *message;
+};
+
+struct udp_reply {
+    const struct datagram *request;
+    struct bytes packet;
 };
 
 struct udp_handlers {
@@ -34,5 +41,5 @@ void udp_close(struct udp *u);
 
 /* `to` is NULL on a connected socket. Sets errno if it fails. */
 bool udp_send(struct udp *u, const union socket_address *to, struct bytes packet);
-/* From the address to which the request was sent. */
-void udp_reply(struct udp *u, const struct datagram *request, struct bytes packet);
+/* Each goes from the address to which its request was sent. At most UDP_BATCH. */
+void udp_reply(struct udp *u, const struct udp_reply *replies, size_t count);
