@@ -10,7 +10,7 @@ enum { LEAST_CAPACITY = 16, SHRINK_ABOVE = 1024 };
 
 static void put(struct index *x, struct index_slot slot)
 {
-    size_t mask = x->capacity - 1, i = slot.hash & mask;
+    size_t mask = x->capacity - 1, i = index_home(x, slot.hash);
     while (x->slots[i].item)
         i = (i + 1) & mask;
     x->slots[i] = slot;
@@ -27,6 +27,19 @@ static void resize(struct index *x, size_t capacity)
     free(old.slots);
 }
 
+void *index_next_between(const struct index *x, uint64_t least, uint64_t most, size_t *probe)
+{
+    while (x->count > 0 && *probe < x->capacity) {
+        size_t at = index_home(x, least) + (*probe)++;
+        const struct index_slot *slot = &x->slots[at & (x->capacity - 1)];
+        if (!slot->item && at >= index_home(x, most))
+            break;
+        if (slot->item && slot->hash >= least && slot->hash <= most)
+            return slot->item;
+    }
+    return NULL;
+}
+
 void index_add(struct index *x, uint64_t hash, void *item)
 {
     if (++x->count * 4 > x->capacity * 3)
@@ -36,13 +49,13 @@ void index_add(struct index *x, uint64_t hash, void *item)
 
 void index_remove(struct index *x, uint64_t hash, const void *item)
 {
-    size_t mask = x->capacity - 1, hole = hash & mask;
+    size_t mask = x->capacity - 1, hole = index_home(x, hash);
     for (; x->slots[hole].item != item; hole = (hole + 1) & mask)
         BATON_ASSERT(x->slots[hole].item);
 
     /* Move back each later item that a search would no longer reach across the hole. */
     for (size_t i = (hole + 1) & mask; x->slots[i].item; i = (i + 1) & mask) {
-        if (((i - x->slots[i].hash) & mask) >= ((i - hole) & mask)) {
+        if (((i - index_home(x, x->slots[i].hash)) & mask) >= ((i - hole) & mask)) {
             x->slots[hole] = x->slots[i];
             hole = i;
         }

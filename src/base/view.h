@@ -36,6 +36,13 @@ static inline int set_size(node_set set)
     return __builtin_popcount(set);
 }
 
+/* The first of a set that is not empty after `slot`, going round. */
+static inline int set_next(node_set set, int slot)
+{
+    node_set later = set >> (slot + 1) << (slot + 1);
+    return __builtin_ctz(later ? later : set);
+}
+
 static inline bool set_is_majority(node_set set, node_set of)
 {
     return set_size(set & of) * 2 > set_size(of);

@@ -2,9 +2,12 @@
 
 #include <inttypes.h>
 
-void views_init(struct views *v, struct links *links, struct consensus *consensus)
+#include "cluster/mesh.h"
+
+void views_init(struct views *v, struct links *links, struct consensus *consensus, bool meshed)
 {
     *v = (struct views){.links = links, .consensus = consensus, .view.coordinator = NO_NODE};
+    v->meshed = meshed;
     v->election.algorithm = election_find(links->host->settings.election);
     v->election.links = links;
     BATON_ASSERT(v->election.algorithm);
@@ -20,7 +23,7 @@ static node_set needed(const struct views *v)
 {
     if (!v->member)
         return 0;
-    return views_coordinating(v) ? v->view.members : set_of(v->view.coordinator);
+    return v->meshed || views_coordinating(v) ? v->view.members : set_of(v->view.coordinator);
 }
 
 void views_install(struct views *v)
@@ -117,14 +120,24 @@ static struct span probation(const struct views *v, int slot, double timeouts)
     return host_timeouts(v->links->host, timeouts * ((1 << v->links->to[slot].strikes) - 1));
 }
 
+static node_set steady(const struct views *v, node_set nodes)
+{
+    NODE_SET_EACH (slot, nodes)
+        if (!host_reached(v->links->host,
+                          mono_add(v->links->to[slot].up_since, probation(v, slot, 0.125))))
+            nodes &= ~set_of(slot);
+    return nodes;
+}
+
 node_set views_welcome(const struct views *v)
 {
-    node_set welcome = 0;
-    NODE_SET_EACH (slot, views_staying(v) & v->links->up & ~v->view.members)
-        if (host_reached(v->links->host,
-                         mono_add(v->links->to[slot].up_since, probation(v, slot, 0.125))))
-            welcome |= set_of(slot);
-    return welcome;
+    return steady(v, views_staying(v) & v->links->up & ~v->view.members);
+}
+
+/* Those of `candidates` with whom this node could form a view. */
+static node_set workable(const struct views *v, node_set candidates)
+{
+    return v->meshed ? mesh_largest(v, candidates) : candidates | set_of(links_self(v->links));
 }
 
 static bool heavier(const struct links *links, int a, int b)
@@ -186,9 +199,10 @@ static void consider_yielding(struct views *v)
 static void take_own_stance(struct views *v, bool serving)
 {
     struct stance *own = views_own(v);
-    own->hears = links_reach(v->links);
+    node_set proven = links_reach(v->links) & v->view.members & ~own->broken;
+    own->hears = proven | steady(v, links_reach(v->links) & ~proven);
     own->serving = serving;
-    own->willing = !own->stopping && views_is_majority(v, views_staying(v)) &&
+    own->willing = !own->stopping && views_is_majority(v, workable(v, views_staying(v))) &&
                    host_reached(v->links->host, v->yield_until);
     const struct stance *coordinator = coordinator_stance(v);
     own->vacant = !coordinator || (coordinator->epoch == v->view.epoch && !coordinator->willing);
@@ -214,6 +228,14 @@ static node_set unsound(const struct views *v)
     return nodes;
 }
 
+static bool any_link_broken(const struct views *v)
+{
+    NODE_SET_EACH (slot, v->view.members & links_reach(v->links))
+        if (v->stances[slot].epoch == v->view.epoch && v->stances[slot].broken)
+            return true;
+    return false;
+}
+
 /* Returns whether a view is wanted. */
 static bool propose(struct views *v, node_set prepared)
 {
@@ -221,13 +243,12 @@ static bool propose(struct views *v, node_set prepared)
     if (!views_own(v)->willing || !(elected || views_coordinating(v)))
         return false;
     int self = links_self(v->links);
-    node_set staying = views_staying(v), failed = unsound(v);
-    node_set members = ((links_present(v->links, &v->view) & ~failed) | prepared) & staying;
-    members |= set_of(self);
-    if (views_coordinating(v) && members == v->view.members && !failed)
+    node_set staying = views_staying(v), sound = links_present(v->links, &v->view) & ~unsound(v);
+    node_set members = workable(v, (sound | prepared) & staying);
+    if (views_coordinating(v) && members == v->view.members && !any_link_broken(v))
         return false;
     if (!views_is_majority(v, members))
-        members = staying;
+        members = workable(v, staying);
 
     struct proposal p = {.kind = PROPOSE_VIEW, .view = {v->view.epoch + 1, self, members, {0}}};
     NODE_SET_EACH (slot, members)

@@ -10,7 +10,7 @@
 /* What a node says of itself in its heartbeat. It is sent at once when it changes. */
 struct stance {
     uint64_t epoch;
-    node_set hears;
+    node_set hears;  /* Links that are sound in this view, or have proved steady. */
     node_set broken; /* Links that the view needs, and that have failed since it began. */
     bool willing;    /* To coordinate. */
     bool vacant;     /* It sees no coordinator that is willing. */
@@ -21,6 +21,7 @@ struct stance {
 struct views {
     struct links *links;
     struct consensus *consensus;
+    bool meshed; /* A view needs every link between its members, not only the coordinator's. */
     struct view view;
     bool member; /* The view lists this node's present incarnation. */
     struct stance stances[NODES_MAX];
@@ -31,7 +32,7 @@ struct views {
     struct mono_time yield_until, yield_after;
 };
 
-void views_init(struct views *v, struct links *links, struct consensus *consensus);
+void views_init(struct views *v, struct links *links, struct consensus *consensus, bool meshed);
 /* When links may first be made. */
 void views_start(struct views *v);
 /* Moves to the view of the latest decree. */

@@ -7,7 +7,10 @@
 
 #include "base/text.h"
 #include "cluster/election/election.h"
+#include "lock/mutex/mutex.h"
 #include "os/config_file.h"
+
+#define MUTEXES "central (the default), ricart-agrawala, token-ring or voting"
 
 enum { WEIGHT_MAX = 1000000000, TIMEOUT_LEAST_MS = 50, TIMEOUT_MOST_MS = 60000 };
 
@@ -72,16 +75,20 @@ static bool set_election(struct config *config, const char *value, struct error 
 {
     const struct election_algorithm *algorithm = election_find(value);
     if (!algorithm)
-        return error_set(err, "there is no election '%s'; use bully", text_show_string(value).text);
+        return error_set(err, "there is no election '%s'; use bully or ring",
+                         text_show_string(value).text);
     snprintf(config->settings.election, sizeof config->settings.election, "%s", algorithm->name);
     return true;
 }
 
 static bool set_mutex(struct config *config, const char *value, struct error *err)
 {
-    (void)config;
-    return bytes_is_word(bytes_of(value), "central") ||
-           error_set(err, "there is no algorithm '%s'; use central", text_show_string(value).text);
+    const struct mutex_algorithm *algorithm = mutex_find(value);
+    if (!algorithm)
+        return error_set(err, "there is no algorithm '%s'; use " MUTEXES,
+                         text_show_string(value).text);
+    snprintf(config->settings.mutex, sizeof config->settings.mutex, "%s", algorithm->name);
+    return true;
 }
 
 static bool set_failure_timeout(struct config *config, const char *value, struct error *err)
@@ -102,8 +109,8 @@ const struct config_key CONFIG_KEYS[] = {
      true},
     {"listen", "HOST:PORT", "where to bind, if not this node's own address", set_listen, false},
     {"weight", "N", "the heaviest live node coordinates (default: 0)", set_weight, false},
-    {"election", "NAME", "bully", set_election, false},
-    {"mutex", "NAME", "central", set_mutex, false},
+    {"election", "NAME", "bully (the default) or ring", set_election, false},
+    {"mutex", "NAME", MUTEXES, set_mutex, false},
     {"failure-timeout", "TIME", "silence after which a peer is suspected (default: 500ms)",
      set_failure_timeout, false},
     {"time-source", "URL", "repeated: where to get UTC (default: none; the nodes agree on a time)",

@@ -9,6 +9,7 @@ enum record_kind {
     RECORD_EPOCH,
     RECORD_GRANT,
     RECORD_RENEW,
+    RECORD_REVOKE,
     RECORD_RELEASE,
     RECORD_ENQUEUE,
     RECORD_DEQUEUE,
@@ -48,32 +49,47 @@ static void put_terms(struct buffer *out, const struct terms *t)
 {
     put_bytes(out, t->name);
     put_bytes(out, t->id);
-    put_bytes(out, t->value);
-    put_bytes(out, t->owner);
+    put_bytes(out, t->details);
+    put_number(out, t->slots);
     put_number(out, t->token);
     put_number(out, t->ttl_ms);
     put_number(out, t->longest_s);
     put_span(out, t->left);
     put_span(out, t->keep);
     put_span(out, t->age);
-    put_number(out, t->lingering);
+    put_number(out, t->state);
+}
+
+static void announce(const struct book *b, struct bytes name)
+{
+    if (b->on_change)
+        b->on_change(b->context, name);
+}
+
+static struct grant *add(struct book *b, const struct terms *terms)
+{
+    announce(b, terms->name);
+    return table_add(&b->table, b->host->now, terms);
 }
 
 static void replay_grant(struct book *b, struct reader *in)
 {
     struct terms t = {.name = take_bytes(in, LOCK_NAME_MAX)};
     t.id = take_bytes(in, LOCK_ID_MAX);
-    t.value = take_bytes(in, LOCK_VALUE_MAX);
-    t.owner = take_bytes(in, LOCK_OWNER_MAX);
+    t.details = take_bytes(in, DETAILS_BYTES_MAX);
+    t.slots = (unsigned)take_at_most(in, SLOTS_SHARED);
     t.token = take_at_most(in, TOKEN_MAX);
     t.ttl_ms = (unsigned)take_at_most(in, TTL_MAX_MS);
     t.longest_s = (unsigned)take_at_most(in, CEILING_MAX_S);
     t.left = take_span(in);
     t.keep = take_span(in);
     t.age = take_span(in);
-    t.lingering = take_flag(in);
+    t.state = (enum grant_state)take_at_most(in, GRANT_LINGERING);
+    const struct grant *any = table_find(&b->table, t.name);
+    if (any && !slots_admit(any->slots, grant_company(any), t.slots))
+        reader_fail(in);
     if (!in->failed)
-        table_add(&b->table, b->host->now, &t);
+        add(b, &t);
 }
 
 static void put_grant_key(struct buffer *out, const struct grant *g)
@@ -85,9 +101,9 @@ static void put_grant_key(struct buffer *out, const struct grant *g)
 /* While a copy is arriving the grant may be yet to come, with this record already applied. */
 static struct grant *take_grant_key(struct book *b, struct reader *in)
 {
-    struct grant *g = table_find(&b->table, take_bytes(in, LOCK_NAME_MAX));
-    uint64_t token = take_number(in);
-    if (g ? g->token != token : !b->partial)
+    struct grant *any = table_find(&b->table, take_bytes(in, LOCK_NAME_MAX));
+    struct grant *g = table_find_token(&b->table, any, take_number(in));
+    if (!g && !b->partial)
         reader_fail(in);
     return g;
 }
@@ -96,7 +112,9 @@ static void put_place(struct buffer *out, const struct place *p)
 {
     put_bytes(out, queue_name(p->queue));
     put_bytes(out, place_id(p));
-    put_number(out, p->named);
+    put_signed(out, p->standing.weight);
+    put_number(out, p->standing.stamp);
+    put_number(out, p->standing.named);
 }
 
 /* The queues come whole with a copy's last chunk. */
@@ -104,12 +122,14 @@ static void replay_place(struct book *b, struct reader *in, enum record_kind kin
 {
     struct bytes name = take_bytes(in, LOCK_NAME_MAX);
     struct bytes id = take_bytes(in, LOCK_ID_MAX);
-    bool named = take_flag(in);
+    struct standing standing = {.weight = take_signed(in)};
+    standing.stamp = take_number(in);
+    standing.named = take_flag(in);
     if (in->failed || b->partial)
         return;
     struct place *p = queues_find_place(&b->queues, queues_find(&b->queues, name), id);
     if (kind == RECORD_ENQUEUE && !p)
-        queues_append(&b->queues, name, id, named);
+        queues_append(&b->queues, name, id, standing);
     else if (kind == RECORD_DEQUEUE && p)
         queues_remove(&b->queues, p);
     else
@@ -123,8 +143,15 @@ static void enter_epoch(struct book *b, uint64_t epoch, struct span quarantine)
     b->quarantine_until = host_after(b->host, quarantine);
 }
 
+static void revoke(struct book *b, struct grant *g)
+{
+    announce(b, grant_name(g));
+    g->state = GRANT_REVOKED;
+}
+
 static void release(struct book *b, struct grant *g, bool unlocked, bool keep)
 {
+    announce(b, grant_name(g));
     if (unlocked)
         table_note_unlock(&b->table, g->token);
     if (keep)
@@ -165,7 +192,7 @@ struct grant *book_grant(struct book *b, const struct terms *terms)
     size_t start = begin_record(b, RECORD_GRANT);
     put_terms(&b->tail, terms);
     end_record(b, start);
-    return table_add(&b->table, b->host->now, terms);
+    return add(b, terms);
 }
 
 void book_renew(struct book *b, struct grant *g, unsigned ttl_ms)
@@ -175,6 +202,14 @@ void book_renew(struct book *b, struct grant *g, unsigned ttl_ms)
     put_number(&b->tail, ttl_ms);
     end_record(b, start);
     table_renew(&b->table, g, b->host->now, ttl_ms);
+}
+
+void book_revoke(struct book *b, struct grant *g)
+{
+    size_t start = begin_record(b, RECORD_REVOKE);
+    put_grant_key(&b->tail, g);
+    end_record(b, start);
+    revoke(b, g);
 }
 
 void book_release(struct book *b, struct grant *g, bool unlocked, bool keep)
@@ -187,9 +222,9 @@ void book_release(struct book *b, struct grant *g, bool unlocked, bool keep)
     release(b, g, unlocked, keep);
 }
 
-struct place *book_enqueue(struct book *b, struct bytes name, struct bytes id, bool named)
+struct place *book_enqueue(struct book *b, struct bytes name, struct bytes id, struct standing standing)
 {
-    struct place *p = queues_append(&b->queues, name, id, named);
+    struct place *p = queues_append(&b->queues, name, id, standing);
     size_t start = begin_record(b, RECORD_ENQUEUE);
     put_place(&b->tail, p);
     end_record(b, start);
@@ -219,6 +254,10 @@ static void replay_one(struct book *b, struct reader *in)
         unsigned ttl_ms = (unsigned)take_at_most(in, TTL_MAX_MS);
         if (g && !in->failed)
             table_renew(&b->table, g, b->host->now, ttl_ms);
+    } else if (kind == RECORD_REVOKE) {
+        struct grant *g = take_grant_key(b, in);
+        if (g)
+            revoke(b, g);
     } else if (kind == RECORD_ENQUEUE || kind == RECORD_DEQUEUE) {
         replay_place(b, in, kind);
     } else if (kind == RECORD_EPOCH) {

@@ -22,6 +22,9 @@ struct book {
     struct queues queues;
     struct mono_time quarantine_until;
     bool partial; /* A copy is still arriving. */
+    /* Told of a name whose holders are about to change. It must leave the book alone. */
+    void (*on_change)(void *context, struct bytes name);
+    void *context;
 
     struct position at;
     struct buffer tail; /* The last records, ending at `at`: those that some node may lack. */
@@ -43,9 +46,10 @@ void book_open_epoch(struct book *b, uint64_t epoch, struct span quarantine);
 void book_mark(struct book *b);
 struct grant *book_grant(struct book *b, const struct terms *terms);
 void book_renew(struct book *b, struct grant *g, unsigned ttl_ms);
+void book_revoke(struct book *b, struct grant *g);
 /* Ends the grant, or leaves it lingering for the rest of its ATLEAST if `keep`. */
 void book_release(struct book *b, struct grant *g, bool unlocked, bool keep);
-struct place *book_enqueue(struct book *b, struct bytes name, struct bytes id, bool named);
+struct place *book_enqueue(struct book *b, struct bytes name, struct bytes id, struct standing standing);
 /* Returns what queues_remove() does. */
 struct queue *book_dequeue(struct book *b, struct place *p);
 

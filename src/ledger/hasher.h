@@ -20,3 +20,9 @@ static inline uint64_t hasher_hash(const struct hasher *h, struct bytes b)
 {
     return XXH3_64bits_withSecret(b.data, b.size, h->secret, sizeof h->secret);
 }
+
+/* Of something that belongs to a name whose hash is known. */
+static inline uint64_t hasher_pair(const struct hasher *h, uint64_t name_hash, struct bytes b)
+{
+    return name_hash + 3 * hasher_hash(h, b);
+}

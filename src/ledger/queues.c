@@ -36,7 +36,7 @@ struct queue *queues_find(const struct queues *qs, struct bytes name)
 
 static uint64_t place_hash(const struct queues *qs, const struct queue *q, struct bytes id)
 {
-    return q->hash + 2 * hasher_hash(qs->hasher, id);
+    return hasher_pair(qs->hasher, q->hash, id);
 }
 
 struct place *queues_find_place(const struct queues *qs, const struct queue *q, struct bytes id)
@@ -57,20 +57,27 @@ static struct queue *add_queue(struct queues *qs, struct bytes name)
     *q = (struct queue){.hash = hasher_hash(qs->hasher, name), .name_size = name.size};
     memcpy(q->name, name.data, name.size);
     list_init(&q->places);
+    list_init(&q->turns);
     list_insert_before(&qs->all, &q->link);
     index_add(&qs->by_name, q->hash, q);
     return q;
 }
 
-struct place *queues_append(struct queues *qs, struct bytes name, struct bytes id, bool named)
+struct place *queues_append(struct queues *qs, struct bytes name, struct bytes id, struct standing standing)
 {
     struct queue *q = queues_find(qs, name);
     if (!q)
         q = add_queue(qs, name);
     struct place *p = mem_resize(NULL, 1, sizeof *p + id.size);
-    *p = (struct place){.queue = q, .named = named, .id_size = id.size};
+    *p = (struct place){.queue = q, .standing = standing, .id_size = id.size};
     memcpy(p->id, id.data, id.size);
-    list_insert_before(&q->places, &p->link);
+    list_init(&p->turn);
+    struct list *before = &q->places;
+    while (before->previous != &q->places &&
+           CONTAINER_OF(before->previous, struct place, link)->standing.weight < standing.weight)
+        before = before->previous;
+    list_insert_before(before, &p->link);
+    q->count++;
     index_add(&qs->by_id, place_hash(qs, q, id), p);
     return p;
 }
@@ -81,7 +88,7 @@ struct queue *queues_remove(struct queues *qs, struct place *p)
     index_remove(&qs->by_id, place_hash(qs, q, place_id(p)), p);
     list_remove(&p->link);
     free(p);
-    if (!list_empty(&q->places))
+    if (--q->count > 0)
         return q;
     index_remove(&qs->by_name, q->hash, q);
     list_remove(&q->link);

@@ -4,6 +4,34 @@
 
 #include "base/memory.h"
 
+/* The grants of one name that is not held exclusively. */
+struct company {
+    struct list shares;
+    size_t count;
+};
+
+struct share {
+    struct list link;
+    struct company *company;
+    struct grant *grant;
+};
+
+size_t grant_company(const struct grant *any)
+{
+    return !any ? 0 : any->share ? any->share->company->count : 1;
+}
+
+struct grant *grant_next(const struct grant *first, const struct grant *g)
+{
+    if (!g->share)
+        return NULL;
+    struct list *next = g->share->link.next;
+    if (next == &g->share->company->shares)
+        next = next->next;
+    struct grant *following = CONTAINER_OF(next, struct share, link)->grant;
+    return following == first ? NULL : following;
+}
+
 static struct span until(struct mono_time end, struct mono_time now)
 {
     return mono_since(mono_max(end, now), now);
@@ -14,15 +42,15 @@ struct terms grant_terms(const struct grant *g, struct mono_time now)
     return (struct terms){
         .name = grant_name(g),
         .id = grant_id(g),
-        .value = grant_value(g),
-        .owner = grant_owner(g),
+        .details = grant_details(g),
+        .slots = g->slots,
         .token = g->token,
         .ttl_ms = g->ttl_ms,
         .longest_s = g->longest_s,
         .left = until(g->timer.at, now),
         .keep = until(g->keep_until, now),
         .age = mono_since(now, g->granted),
-        .lingering = g->lingering,
+        .state = g->state,
     };
 }
 
@@ -36,8 +64,13 @@ void table_init(struct table *t, const struct hasher *hasher)
 void table_clear(struct table *t)
 {
     BATON_ASSERT(list_empty(&t->cursors));
-    LIST_EACH (g, &t->grants, struct grant, link)
+    LIST_EACH (g, &t->grants, struct grant, link) {
+        if (g->share && --g->share->company->count == 0)
+            free(g->share->company);
+        free(g->share);
         free(g);
+    }
+    index_free(&t->shares);
     index_free(&t->by_name);
     timers_free(&t->timers);
     table_init(t, t->hasher);
@@ -53,9 +86,75 @@ struct grant *table_find(const struct table *t, struct bytes name)
     return g;
 }
 
+static uint64_t token_hash(const struct table *t, uint64_t token)
+{
+    return hasher_hash(t->hasher, (struct bytes){(const char *)&token, sizeof token});
+}
+
+static uint64_t id_hash(const struct table *t, const struct grant *any, struct bytes id)
+{
+    return hasher_pair(t->hasher, hasher_hash(t->hasher, grant_name(any)), id);
+}
+
+struct grant *table_find_token(const struct table *t, struct grant *any, uint64_t token)
+{
+    if (!any || !any->share)
+        return any && any->token == token ? any : NULL;
+    uint64_t hash = token_hash(t, token);
+    struct grant *g;
+    for (size_t probe = 0; (g = index_next(&t->shares, hash, &probe));)
+        if (g->token == token && g->share->company == any->share->company)
+            break;
+    return g;
+}
+
+static bool answers_to(const struct grant *g, struct bytes id)
+{
+    return g->state != GRANT_LINGERING && bytes_equal(grant_id(g), id);
+}
+
+struct grant *table_find_id(const struct table *t, struct grant *any, struct bytes id)
+{
+    if (!any || !any->share)
+        return any && answers_to(any, id) ? any : NULL;
+    uint64_t hash = id_hash(t, any, id);
+    struct grant *g;
+    for (size_t probe = 0; (g = index_next(&t->shares, hash, &probe));)
+        if (answers_to(g, id) && g->share->company == any->share->company)
+            break;
+    return g;
+}
+
+/* Returns whether the name had no grant before. */
+static bool join_company(struct table *t, struct grant *g)
+{
+    const struct grant *any = table_find(t, grant_name(g));
+    struct company *company = any ? any->share->company : mem_alloc(sizeof *company);
+    if (!any)
+        list_init(&company->shares);
+    g->share = mem_alloc(sizeof *g->share);
+    *g->share = (struct share){.company = company, .grant = g};
+    list_insert_before(&company->shares, &g->share->link);
+    company->count++;
+    index_add(&t->shares, token_hash(t, g->token), g);
+    index_add(&t->shares, id_hash(t, g, grant_id(g)), g);
+    return !any;
+}
+
+static void leave_company(struct table *t, struct grant *g)
+{
+    index_remove(&t->shares, token_hash(t, g->token), g);
+    index_remove(&t->shares, id_hash(t, g, grant_id(g)), g);
+    list_remove(&g->share->link);
+    if (--g->share->company->count == 0)
+        free(g->share->company);
+    free(g->share);
+}
+
 static size_t size_of(const struct grant *g)
 {
-    return sizeof *g + g->name_size + g->id_size + g->value_size + g->owner_size;
+    size_t size = offsetof(struct grant, text) + g->name_size + g->id_size + g->details_size;
+    return size < sizeof *g ? sizeof *g : size;
 }
 
 static void set_longest(struct table *t, struct grant *g, unsigned longest_s)
@@ -73,22 +172,24 @@ struct grant *table_add(struct table *t, struct mono_time now, const struct term
         .keep_until = mono_add(now, terms->keep),
         .ttl_ms = (uint16_t)terms->ttl_ms,
         .name_size = (uint16_t)terms->name.size,
-        .value_size = (uint16_t)terms->value.size,
-        .owner_size = (uint16_t)terms->owner.size,
+        .details_size = (uint16_t)terms->details.size,
+        .slots = (uint16_t)terms->slots,
         .id_size = (uint8_t)terms->id.size,
         .longest_s = (uint8_t)terms->longest_s,
-        .lingering = terms->lingering,
+        .state = (uint8_t)terms->state,
     };
     struct grant *g = mem_resize(NULL, 1, size_of(&head));
     *g = head;
     char *text = g->text;
-    const struct bytes parts[] = {terms->name, terms->id, terms->value, terms->owner};
+    const struct bytes parts[] = {terms->name, terms->id, terms->details};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (parts[i].size > 0)
             text = mempcpy(text, parts[i].data, parts[i].size);
 
     list_insert_before(terms->age.ns > 0 ? t->grants.next : &t->grants, &g->link);
-    index_add(&t->by_name, hasher_hash(t->hasher, terms->name), g);
+    if (g->slots == SLOTS_EXCLUSIVE || join_company(t, g))
+        index_add(&t->by_name, hasher_hash(t->hasher, terms->name), g);
+    t->count++;
     timers_set(&t->timers, &g->timer, mono_add(now, terms->left));
     t->leases_by_length[g->longest_s]++;
     t->bytes += size_of(g);
@@ -104,7 +205,7 @@ void table_renew(struct table *t, struct grant *g, struct mono_time now, unsigne
 
 void table_linger(struct table *t, struct grant *g)
 {
-    g->lingering = true;
+    g->state = GRANT_LINGERING;
     set_longest(t, g, 0);
     timers_set(&t->timers, &g->timer, g->keep_until);
 }
@@ -115,7 +216,16 @@ void table_remove(struct table *t, struct grant *g)
         if (c->next == &g->link)
             c->next = g->link.previous;
     list_remove(&g->link);
-    index_remove(&t->by_name, hasher_hash(t->hasher, grant_name(g)), g);
+    if (!g->share || table_find(t, grant_name(g)) == g) {
+        uint64_t hash = hasher_hash(t->hasher, grant_name(g));
+        struct grant *other = grant_next(g, g);
+        index_remove(&t->by_name, hash, g);
+        if (other)
+            index_add(&t->by_name, hash, other);
+    }
+    if (g->share)
+        leave_company(t, g);
+    t->count--;
     timers_cancel(&t->timers, &g->timer);
     t->leases_by_length[g->longest_s]--;
     t->bytes -= size_of(g);

@@ -3,16 +3,24 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "lock/deadlock.h"
+#include "lock/reports.h"
 
 /* So that a million leases that end together do not hold up the next grant. */
 enum { EXPIRIES_PER_TURN = 2000 };
+
+/* A search for deadlocks visits every waiter, so the more there are, the longer it rests. */
+enum { DETECT_REST_LEAST_US = 1000, DETECT_REST_PER_WAITER_US = 4, DETECT_REST_MOST_US = 60000 };
 
 void arbiter_init(struct arbiter *a, struct ledger *ledger, reply_handler *deliver, void *context)
 {
     *a = (struct arbiter){.ledger = ledger};
     a->replies = (struct replies){.ledger = ledger, .deliver = deliver, .context = context};
-    a->central =
-        (struct central){.book = &ledger->book, .allowance = &a->allowance, .replies = &a->replies};
+    a->waiting = (struct waiting){.book = &ledger->book,
+                                  .allowance = &a->allowance,
+                                  .replies = &a->replies,
+                                  .algorithm = mutex_find(ledger->book.host->settings.mutex)};
+    watchers_init(&a->watchers, &ledger->book, &a->replies);
     allowance_start(&a->allowance, ledger->views->consensus, &ledger->book);
 }
 
@@ -32,7 +40,8 @@ void arbiter_on_view(struct arbiter *a)
         free(a->backlog[i]);
     a->backlog_count = 0;
     a->started = false;
-    central_stop(&a->central);
+    waiting_stop(&a->waiting);
+    watchers_clear(&a->watchers);
     replies_discard(&a->replies);
     allowance_start(&a->allowance, a->ledger->views->consensus, &a->ledger->book);
 }
@@ -44,47 +53,71 @@ void arbiter_free(struct arbiter *a)
     free(a->backlog);
 }
 
-static void release(struct arbiter *a, struct grant *g, bool unlocked, bool honour_at_least)
+/* ATLEAST does not keep a grant that was revoked, or that its client never learnt of. */
+static void release(struct arbiter *a, struct grant *g, bool unlocked, bool used)
 {
     struct book *book = &a->ledger->book;
     struct queue *queue = queues_find(&book->queues, grant_name(g));
-    book_release(book, g, unlocked, honour_at_least && !host_reached(host_of(a), g->keep_until));
-    central_advance(&a->central, queue);
+    bool keep = used && g->state == GRANT_HELD && !host_reached(host_of(a), g->keep_until);
+    book_release(book, g, unlocked, keep);
+    waiting_advance(&a->waiting, queue);
 }
 
-/* The name's grant, lingering or not, once any lease that is over has been ended. */
-static struct grant *find_grant(struct arbiter *a, struct bytes name)
+/* The grants that an op concerns. */
+struct subject {
+    struct grant *any; /* Of its name. */
+    struct grant *own; /* With its id or its token. Never a lingering one. */
+};
+
+/* Ends any lease that it comes across and that is over, ahead of the timer. */
+static struct subject find_subject(struct arbiter *a, const struct op *op)
 {
-    struct grant *g = table_find(&a->ledger->book.table, name);
-    if (!g || !host_reached(host_of(a), g->timer.at))
-        return g;
-    release(a, g, false, true);
-    return table_find(&a->ledger->book.table, name);
+    const struct table *table = &a->ledger->book.table;
+    for (;;) {
+        struct subject s = {.any = table_find(table, op->name)};
+        s.own = op->id.size > 0 ? table_find_id(table, s.any, op->id)
+                                : table_find_token(table, s.any, op->token);
+        if (s.own && s.own->state == GRANT_LINGERING)
+            s.own = NULL;
+        struct grant *nearest = s.own ? s.own : s.any;
+        if (!nearest || !host_reached(host_of(a), nearest->timer.at))
+            return s;
+        release(a, nearest, false, true);
+    }
 }
 
 /* Each of these returns false to be held back until the decree changes. */
 
-static bool renew(struct arbiter *a, const struct job *job, struct grant *g)
+static bool renew(struct arbiter *a, const struct job *job, struct grant *own)
 {
-    unsigned ttl_ms = job->op.ttl_ms ? job->op.ttl_ms : g->ttl_ms;
+    if (!own || own->state == GRANT_REVOKED) {
+        reply_error(&a->replies, job,
+                    own ? "LOST that grant was revoked; stop, and then UNLOCK it"
+                        : "LOST that grant has ended");
+        return true;
+    }
+    unsigned ttl_ms = job->op.ttl_ms ? job->op.ttl_ms : own->ttl_ms;
     if (!allowance_permits(&a->allowance, ttl_ms))
         return false;
-    book_renew(&a->ledger->book, g, ttl_ms);
-    reply_lease(&a->replies, job, g->token, ttl_ms);
+    book_renew(&a->ledger->book, own, ttl_ms);
+    reply_lease(&a->replies, job, own->token, ttl_ms);
     return true;
 }
 
-static bool lock(struct arbiter *a, const struct job *job, struct grant *g)
+static bool lock(struct arbiter *a, const struct job *job, struct subject s)
 {
     const struct table *table = &a->ledger->book.table;
-    if (g && !g->lingering && bytes_equal(grant_id(g), job->op.id))
-        return renew(a, job, g);
+    if (s.own && s.own->slots == job->op.slots)
+        return renew(a, job, s.own);
     if (!allowance_permits(&a->allowance, job->op.ttl_ms))
         return false;
-    if (!g && (table_count(table) >= GRANTS_MAX || table->bytes >= GRANT_BYTES_MAX))
+    bool full = table_count(table) >= GRANTS_MAX || table->bytes >= GRANT_BYTES_MAX;
+    if (s.own)
+        reply_error(&a->replies, job, "ERR that ID holds this lock in another mode; use a new ID");
+    else if (full && (!s.any || job->op.slots != SLOTS_EXCLUSIVE))
         reply_error(&a->replies, job, "LIMIT 10000000 locks, or 2 GB of them, are held already");
     else
-        central_request(&a->central, job, g != NULL);
+        waiting_request(&a->waiting, job, s.any);
     return true;
 }
 
@@ -96,29 +129,34 @@ static void unlock(struct arbiter *a, const struct job *job, struct grant *own)
     reply_int(&a->replies, job, done);
 }
 
-/* The client never used the grant, so ATLEAST does not keep it. */
-static void cancel(struct arbiter *a, const struct job *job, struct grant *g)
+static void cancel(struct arbiter *a, const struct job *job, struct grant *own)
 {
-    bool granted = g && !g->lingering && bytes_equal(grant_id(g), job->op.id);
-    if (granted)
-        release(a, g, false, false);
-    reply_int(&a->replies, job, granted || central_cancel(&a->central, &job->op));
+    if (own)
+        release(a, own, false, false);
+    reply_int(&a->replies, job, own || waiting_cancel(&a->waiting, &job->op));
 }
 
-static void list_holders(struct arbiter *a, const struct job *job, const struct grant *g)
+/* A lingering grant has nobody to stop, so it ends at once. */
+static void revoke(struct arbiter *a, const struct job *job, struct grant *g)
 {
-    struct buffer *out = replies_compose(&a->replies);
-    bool held = g && !g->lingering;
-    resp_put_array(out, held);
-    if (held) {
-        struct terms terms = grant_terms(g, host_of(a)->now);
-        resp_put_map(out, job->op.version, 5);
-        resp_put_int_field(out, "token", (int64_t)terms.token);
-        resp_put_int_field(out, "ttl_ms", terms.ttl_ms);
-        resp_put_int_field(out, "left_ms", span_to_ms(terms.left));
-        resp_put_string_field(out, "value", terms.value);
-        resp_put_string_field(out, "owner", terms.owner);
+    struct book *book = &a->ledger->book;
+    size_t count = grant_company(g);
+    for (size_t i = 0; i < count; i++) {
+        struct grant *next = grant_next(g, g);
+        if (g->state == GRANT_LINGERING)
+            book_release(book, g, false, false);
+        else if (g->state == GRANT_HELD)
+            book_revoke(book, g);
+        g = next;
     }
+    reply_int(&a->replies, job, (int64_t)count);
+    waiting_advance(&a->waiting, queues_find(&book->queues, job->op.name));
+}
+
+static void list_locks(struct arbiter *a, const struct job *job)
+{
+    report_locks(replies_compose(&a->replies), job->op.version, &a->ledger->book, job->op.name,
+                 job->op.token);
     replies_hold(&a->replies, job);
 }
 
@@ -126,27 +164,32 @@ static bool carry_out(struct arbiter *a, const struct job *job)
 {
     if (!is_serving(a) || (job->op.follows && a->backlog_count > 0))
         return false;
-    struct grant *g = find_grant(a, job->op.name);
-    struct grant *own = g && !g->lingering && g->token == job->op.token ? g : NULL;
+    struct subject s = find_subject(a, &job->op);
     switch (job->op.kind) {
     case OP_LOCK:
-        return lock(a, job, g);
+        return lock(a, job, s);
     case OP_RENEW:
-        if (own)
-            return renew(a, job, own);
-        reply_error(&a->replies, job, "LOST that grant has ended");
-        break;
+        return renew(a, job, s.own);
     case OP_UNLOCK:
-        unlock(a, job, own);
+        unlock(a, job, s.own);
         break;
     case OP_CHECK:
-        reply_int(&a->replies, job, own != NULL);
+        reply_int(&a->replies, job, s.own != NULL);
         break;
     case OP_HOLDERS:
-        list_holders(a, job, g);
+        watchers_request(&a->watchers, job);
+        break;
+    case OP_LOCKS:
+        list_locks(a, job);
+        break;
+    case OP_CANCEL:
+        cancel(a, job, s.own);
+        break;
+    case OP_REVOKE:
+        revoke(a, job, s.any);
         break;
     default:
-        cancel(a, job, g);
+        waiting_on_notice(&a->waiting, job);
     }
     return true;
 }
@@ -202,10 +245,8 @@ static void drop_backlog(struct arbiter *a, int origin, const uint64_t *number)
             a->backlog[kept++] = job;
             continue;
         }
-        if (is_serving(a)) {
-            replies_compose(&a->replies);
-            replies_hold(&a->replies, job);
-        }
+        if (is_serving(a))
+            reply_abandoned(&a->replies, job);
         free(job);
     }
     a->backlog_count = kept;
@@ -214,8 +255,9 @@ static void drop_backlog(struct arbiter *a, int origin, const uint64_t *number)
 void arbiter_on_link_down(struct arbiter *a, int slot)
 {
     drop_backlog(a, slot, NULL);
+    watchers_on_link_down(&a->watchers, slot);
     if (is_serving(a))
-        central_on_link_down(&a->central, slot);
+        waiting_on_link_down(&a->waiting, slot);
 }
 
 void arbiter_on_request(struct arbiter *a, int from, struct reader *in)
@@ -234,11 +276,34 @@ void arbiter_on_request(struct arbiter *a, int from, struct reader *in)
 
     if (job.op.kind == OP_ABANDON) {
         drop_backlog(a, from, &job.op.token);
+        watchers_abandon(&a->watchers, &job);
         if (is_serving(a))
-            central_abandon(&a->central, &job);
+            waiting_on_notice(&a->waiting, &job);
     } else if (!carry_out(a, &job)) {
         hold_back(a, job_keep(&job));
     }
+}
+
+static void refuse_victim(void *context, struct place *victim, const char *cycle)
+{
+    struct arbiter *a = context;
+    struct buffer text = {0};
+    host_log(host_of(a), "refused the youngest request of a deadlock: %s", cycle);
+    buffer_printf(&text, "DEADLOCK %s", cycle);
+    waiting_refuse(&a->waiting, victim, text.data);
+    buffer_free(&text);
+}
+
+static void break_deadlocks(struct arbiter *a)
+{
+    struct book *book = &a->ledger->book;
+    a->waiting.tangled = queues_waiters(&book->queues) > 0 && deadlock_find(book, refuse_victim, a);
+    int64_t rest_us =
+        DETECT_REST_LEAST_US + DETECT_REST_PER_WAITER_US * (int64_t)queues_waiters(&book->queues);
+    if (rest_us > DETECT_REST_MOST_US)
+        rest_us = DETECT_REST_MOST_US;
+    a->detect_at =
+        host_after(host_of(a), (struct span){a->waiting.tangled ? 0 : rest_us * NS_PER_US});
 }
 
 void arbiter_turn(struct arbiter *a, bool closing)
@@ -248,7 +313,7 @@ void arbiter_turn(struct arbiter *a, bool closing)
     bool starting = !a->started;
     a->started = true;
     if (starting) {
-        central_start(&a->central);
+        waiting_start(&a->waiting);
         favour_returning(a);
     }
     if (starting || a->backlog_serial != a->ledger->views->consensus->decree.serial)
@@ -258,7 +323,10 @@ void arbiter_turn(struct arbiter *a, bool closing)
     struct timers *leases = &a->ledger->book.table.timers;
     for (int i = 0; i < EXPIRIES_PER_TURN && (due = timers_due(leases, host_of(a)->now)); i++)
         release(a, CONTAINER_OF(due, struct grant, timer), false, true);
-    central_turn(&a->central);
+    waiting_turn(&a->waiting);
+    if (a->waiting.tangled && host_reached(host_of(a), a->detect_at))
+        break_deadlocks(a);
+    watchers_turn(&a->watchers);
     allowance_turn(&a->allowance, closing);
 }
 
@@ -268,5 +336,8 @@ struct mono_time arbiter_deadline(const struct arbiter *a)
         return MONO_NEVER;
     if (!a->started)
         return host_of(a)->now;
-    return mono_min(timers_next(&a->ledger->book.table.timers), central_deadline(&a->central));
+    struct mono_time next =
+        mono_min(timers_next(&a->ledger->book.table.timers), waiting_deadline(&a->waiting));
+    next = mono_min(next, timers_next(&a->watchers.timers));
+    return a->waiting.tangled ? mono_min(next, a->detect_at) : next;
 }

@@ -1,7 +1,8 @@
 /* The coordinator's side of every request: it alone writes the ledger. */
 #pragma once
 
-#include "lock/mutex/central.h"
+#include "lock/waiting.h"
+#include "lock/watchers.h"
 
 enum { GRANTS_MAX = 10000000, GRANT_BYTES_MAX = 2000000000 };
 
@@ -9,8 +10,10 @@ struct arbiter {
     struct ledger *ledger;
     struct allowance allowance;
     struct replies replies;
-    struct central central;
-    bool started; /* In this view. */
+    struct waiting waiting;
+    struct watchers watchers;
+    struct mono_time detect_at; /* The earliest time for the next search for deadlocks. */
+    bool started;               /* In this view. */
 
     /* Requests held back until the view is active, or until the lease ceiling is raised. */
     struct job **backlog;

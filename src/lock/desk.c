@@ -8,11 +8,14 @@
 
 enum { SPARES_MAX = 1024, SPARE_BYTES_MAX = 256 };
 
+static void on_win(struct contests *contests, struct entrant *winner);
+
 void desk_init(struct desk *d, struct views *views, struct arbiter *arbiter, answer_handler *answer)
 {
     *d = (struct desk){.views = views, .arbiter = arbiter, .answer = answer};
     list_init(&d->requests);
     list_init(&d->spares);
+    contests_init(&d->contests, arbiter->ledger, on_win);
 }
 
 static void free_all(struct list *requests)
@@ -25,6 +28,7 @@ static void free_all(struct list *requests)
 
 void desk_free(struct desk *d)
 {
+    contests_clear(&d->contests);
     free_all(&d->requests);
     free_all(&d->spares);
     index_free(&d->by_number);
@@ -78,6 +82,28 @@ static void forward(struct desk *d, struct request *r)
 {
     buffer_append(compose(d, r), r->op.data, r->op.size);
     r->sent |= send(d);
+    if (r->contends)
+        contests_enter(&d->contests, &r->entrant, op_of(r).name);
+}
+
+static bool has_id(const struct op *op)
+{
+    return op->kind == OP_LOCK || op->wait.ns > 0;
+}
+
+static void send_notice(struct desk *d, const struct request *r, enum op_kind kind)
+{
+    struct op op = op_of(r);
+    op_put(compose(d, r),
+           &(struct op){
+               .kind = kind, .follows = true, .name = op.name, .id = op.id, .token = r->number});
+    send(d);
+}
+
+static void on_win(struct contests *contests, struct entrant *winner)
+{
+    send_notice(CONTAINER_OF(contests, struct desk, contests),
+                CONTAINER_OF(winner, struct request, entrant), OP_TURN);
 }
 
 static struct request *new_request(struct desk *d)
@@ -92,6 +118,8 @@ static struct request *new_request(struct desk *d)
 
 static void finish(struct desk *d, struct request *r, struct bytes reply)
 {
+    if (r->contends)
+        contests_leave(&d->contests, &r->entrant, op_of(r).id);
     if (r->client)
         d->answer(r->client, reply);
     index_remove(&d->by_number, hash_of(r->number), r);
@@ -120,8 +148,11 @@ struct request *desk_submit(struct desk *d, const struct op *op, void *client)
     };
     struct op sent = *op;
     struct node_made_id id = {htole64(host->incarnation), htole64(r->number)};
-    if (op->kind == OP_LOCK && !op->named)
+    if (has_id(op) && !op->named)
         sent.id = (struct bytes){(const char *)&id, sizeof id};
+    r->contends = op->kind == OP_LOCK && contests_are_held(&d->contests);
+    if (r->contends)
+        sent.stamp = r->entrant.stamp = contests_stamp(&d->contests, sent.name, sent.id);
     op_put(&r->op, &sent);
 
     list_insert_before(&d->requests, &r->link);
@@ -130,21 +161,14 @@ struct request *desk_submit(struct desk *d, const struct op *op, void *client)
     return r;
 }
 
-static void send_abandon(struct desk *d, const struct request *r)
-{
-    struct op op = op_of(r);
-    op_put(compose(d, r),
-           &(struct op){.kind = OP_ABANDON, .name = op.name, .id = op.id, .token = r->number});
-    send(d);
-}
-
 void desk_abandon(struct desk *d, struct request *r)
 {
-    if (r->abandoned || op_of(r).kind != OP_LOCK)
+    struct op op = op_of(r);
+    if (r->abandoned || !has_id(&op))
         return;
     r->abandoned = true;
     r->patience = mono_min(r->patience, host_of(d)->now);
-    send_abandon(d, r);
+    send_notice(d, r, OP_ABANDON);
 }
 
 void desk_detach(struct desk *d, struct request *r)
@@ -169,6 +193,12 @@ void desk_repeat_all(struct desk *d)
         else
             forward(d, r);
     }
+}
+
+void desk_on_view(struct desk *d)
+{
+    contests_clear(&d->contests);
+    desk_repeat_all(d);
 }
 
 void desk_on_reply(void *desk, uint64_t number, struct bytes reply)
@@ -200,7 +230,7 @@ static void give_up(struct desk *d, struct request *r, bool served)
             &reply, "NOQUORUM there is no active view; node %s reaches %d of %d nodes%s%s",
             links_name(links, links_self(links)), set_size(reach), set_size(links->roster->nodes),
             missing ? ", but not " : "", roster_list(links->roster, missing).text);
-    send_abandon(d, r);
+    send_notice(d, r, OP_ABANDON);
     finish(d, r, buffer_bytes(&reply));
     buffer_free(&reply);
 }

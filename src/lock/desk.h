@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lock/arbiter.h"
+#include "lock/contests.h"
 
 struct request {
     struct list link;
@@ -11,6 +12,8 @@ struct request {
     struct mono_time patience; /* Until when it waits for a coordinator. */
     bool sent;                 /* At any time, to any coordinator. */
     bool abandoned;
+    bool contends; /* It is a LOCK, under a distributed algorithm. */
+    struct entrant entrant;
     struct buffer op;
     void *client;
 };
@@ -22,6 +25,7 @@ typedef void answer_handler(void *client, struct bytes reply);
 struct desk {
     struct views *views;
     struct arbiter *arbiter;
+    struct contests contests;
     answer_handler *answer;
     struct list requests; /* Oldest first. */
     struct index by_number;
@@ -38,7 +42,7 @@ void desk_free(struct desk *d);
 
 /* The answer comes later, never from within this call. */
 struct request *desk_submit(struct desk *d, const struct op *op, void *client);
-/* Asks that a LOCK wait no longer. The answer is empty, unless it had been decided already. */
+/* Asks that it wait no longer. A LOCK's answer is then empty, unless it was decided already. */
 void desk_abandon(struct desk *d, struct request *r);
 /* The same, but there will be no answer. Other requests are still carried out. */
 void desk_detach(struct desk *d, struct request *r);
@@ -46,7 +50,8 @@ void desk_detach(struct desk *d, struct request *r);
 /* Whether a request is under way, other than a LOCK that may be waiting in a queue. */
 bool desk_expects_reply(const struct desk *d);
 
-/* Call when the view changes, or the link to its coordinator comes up. */
+void desk_on_view(struct desk *d);
+/* Call when the link to the coordinator comes up. */
 void desk_repeat_all(struct desk *d);
 /* A reply_handler. */
 void desk_on_reply(void *desk, uint64_t number, struct bytes reply);

@@ -3,23 +3,24 @@
 #include "base/memory.h"
 #include "wire/limits.h"
 
-enum { FLAG_RESP3 = 1, FLAG_FOLLOWS = 2, FLAG_NAMED = 4 };
+enum { FLAG_RESP3 = 1, FLAG_FOLLOWS = 2, FLAG_NAMED = 4, FLAG_PREEMPTS = 8 };
 
 void op_put(struct buffer *out, const struct op *op)
 {
     put_number(out, op->kind);
     put_number(out, (op->version == RESP3 ? FLAG_RESP3 : 0) | (op->follows ? FLAG_FOLLOWS : 0) |
-                        (op->named ? FLAG_NAMED : 0));
+                        (op->named ? FLAG_NAMED : 0) | (op->preempts ? FLAG_PREEMPTS : 0));
     put_bytes(out, op->name);
     put_bytes(out, op->id);
     put_number(out, op->token);
     put_number(out, op->ttl_ms);
+    put_number(out, (uint64_t)op->wait.ns);
     if (op->kind != OP_LOCK)
         return;
-    put_bytes(out, op->value);
-    put_bytes(out, op->owner);
     put_number(out, op->at_least_ms);
-    put_number(out, (uint64_t)op->wait.ns);
+    put_number(out, op->slots);
+    put_number(out, op->stamp);
+    details_put(out, &op->details);
 }
 
 void op_take(struct reader *in, struct op *op)
@@ -29,16 +30,19 @@ void op_take(struct reader *in, struct op *op)
     op->version = flags & FLAG_RESP3 ? RESP3 : RESP2;
     op->follows = flags & FLAG_FOLLOWS;
     op->named = flags & FLAG_NAMED;
+    op->preempts = flags & FLAG_PREEMPTS;
     op->name = take_bytes(in, LOCK_NAME_MAX);
     op->id = take_bytes(in, LOCK_ID_MAX);
     op->token = take_number(in);
     op->ttl_ms = (unsigned)take_at_most(in, TTL_MAX_MS);
+    op->wait.ns = (int64_t)take_at_most(in, INT64_MAX);
     if (op->kind != OP_LOCK)
         return;
-    op->value = take_bytes(in, LOCK_VALUE_MAX);
-    op->owner = take_bytes(in, LOCK_OWNER_MAX);
     op->at_least_ms = (unsigned)take_at_most(in, AT_LEAST_MAX_MS);
-    op->wait.ns = (int64_t)take_at_most(in, INT64_MAX);
+    op->slots = (unsigned)take_at_most(in, SLOTS_SHARED);
+    op->stamp = take_number(in);
+    op->encoded_details = in->rest;
+    details_take(in, &op->details);
     if (op->ttl_ms < TTL_MIN_MS || (!op->named && op->id.size != sizeof(struct node_made_id)))
         reader_fail(in);
 }

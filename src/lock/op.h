@@ -3,6 +3,7 @@
 
 #include "base/codec.h"
 #include "base/units.h"
+#include "ledger/details.h"
 #include "wire/resp.h"
 
 enum op_kind {
@@ -11,8 +12,12 @@ enum op_kind {
     OP_UNLOCK,
     OP_CHECK,
     OP_HOLDERS,
+    OP_LOCKS, /* `name` is the prefix, and `token` the cursor. */
     OP_CANCEL,
-    OP_ABANDON, /* The client of a LOCK has gone. `token` is that request's number. No reply. */
+    OP_REVOKE,
+    /* These two are about an earlier request, whose number is in `token`. They get no reply. */
+    OP_ABANDON, /* Its client has gone. */
+    OP_TURN,    /* Its node has won under a distributed algorithm. */
     OP_KINDS
 };
 
@@ -21,14 +26,20 @@ struct op {
     enum resp_version version; /* Of the reply. */
     bool follows;              /* It must not overtake a request that is being held back. */
     bool named;                /* The client chose `id`. */
-    struct bytes name, id, value, owner;
+    bool preempts; /* It revokes lighter holders. */
+    struct bytes name, id;
+    struct details details;
+    struct bytes encoded_details; /* Filled by op_take(). */
+    unsigned slots;
+    uint64_t stamp; /* Lamport time, under a distributed algorithm. */
     uint64_t token;
     unsigned ttl_ms; /* For RENEW, 0 means the grant's own. */
     unsigned at_least_ms;
     struct span wait;
 };
 
-/* A LOCK without an id gets one from its node, so that the node can repeat it after a failover. */
+/* A LOCK without an id gets one from its node, so that the node can repeat it after a failover. So
+ * does any other request that may wait. */
 struct node_made_id {
     uint64_t incarnation_le, number_le;
 };
@@ -50,6 +61,12 @@ struct job {
 
 /* A copy that owns its bytes. Release it with free(). */
 struct job *job_keep(const struct job *job);
+
+/* Whether `notice`, an OP_ABANDON or an OP_TURN, is about `job`, which may be NULL. */
+static inline bool job_is_about(const struct job *notice, const struct job *job)
+{
+    return job && job->origin == notice->origin && job->number == notice->op.token;
+}
 
 static inline struct mono_time job_deadline(const struct job *job)
 {

@@ -34,6 +34,12 @@ void reply_busy(struct replies *r, const struct job *job)
     replies_hold(r, job);
 }
 
+void reply_abandoned(struct replies *r, const struct job *job)
+{
+    replies_compose(r);
+    replies_hold(r, job);
+}
+
 void reply_error(struct replies *r, const struct job *job, const char *text)
 {
     resp_put_error(replies_compose(r), "%s", text);

@@ -239,6 +239,6 @@ void command_run(struct session *s, const struct command *command)
     else
         resp_put_error(call.out,
                        "ERR unknown command '%s'; baton has LOCK, RENEW, UNLOCK, CHECK, CANCEL, "
-                       "HOLDERS, NOW and STATUS",
+                       "REVOKE, HOLDERS, LOCKS, NOW and STATUS",
                        text_show(command->words[0]).text);
 }

@@ -8,21 +8,24 @@
 /* Ten years: beyond that a client means FOREVER. */
 #define WAIT_MAX_MS (INT64_C(3650) * 24 * 3600 * 1000)
 
-enum { TAKES_TOKEN = 1, TAKES_ID = 2, TAKES_TTL = 4, TAKES_TERMS = 8 };
+enum operand { NO_OPERAND, TOKEN_OPERAND, ID_OPERAND }; /* After the name. */
 
 static const struct syntax {
     const char *word;
     enum op_kind kind;
-    unsigned takes;
+    enum operand operand;
     const char *usage;
 } SYNTAXES[] = {
-    {"LOCK", OP_LOCK, TAKES_TTL | TAKES_TERMS,
-     "LOCK name [TTL ms] [WAIT ms|FOREVER] [ATLEAST ms] [VALUE text] [OWNER path] [ID id]"},
-    {"UNLOCK", OP_UNLOCK, TAKES_TOKEN, "UNLOCK name token"},
-    {"RENEW", OP_RENEW, TAKES_TOKEN | TAKES_TTL, "RENEW name token [TTL ms]"},
-    {"CHECK", OP_CHECK, TAKES_TOKEN, "CHECK name token"},
-    {"HOLDERS", OP_HOLDERS, 0, "HOLDERS name"},
-    {"CANCEL", OP_CANCEL, TAKES_ID, "CANCEL name id"},
+    {"LOCK", OP_LOCK, NO_OPERAND,
+     "LOCK name [TTL ms] [WAIT ms|FOREVER] [SHARED|SLOTS n] [WEIGHT n] [PREEMPT] [ATLEAST ms] "
+     "[VALUE text] [OWNER path] [ID id] [HOST text] [PID n] [LABEL text]"},
+    {"UNLOCK", OP_UNLOCK, TOKEN_OPERAND, "UNLOCK name token"},
+    {"RENEW", OP_RENEW, TOKEN_OPERAND, "RENEW name token [TTL ms]"},
+    {"CHECK", OP_CHECK, TOKEN_OPERAND, "CHECK name token"},
+    {"HOLDERS", OP_HOLDERS, NO_OPERAND, "HOLDERS name [UNLESS token WAIT ms|FOREVER]"},
+    {"CANCEL", OP_CANCEL, ID_OPERAND, "CANCEL name id"},
+    {"REVOKE", OP_REVOKE, NO_OPERAND, "REVOKE name"},
+    {"LOCKS", OP_LOCKS, NO_OPERAND, "LOCKS [prefix [CURSOR cursor]]"},
 };
 
 static const struct syntax *syntax_of(const struct command *command)
@@ -50,12 +53,12 @@ static bool read_number(const char *what, struct bytes word, int64_t least, int6
                      what, text_show(word).text, least, most);
 }
 
-static bool read_ms(const char *what, struct bytes word, int64_t least, int64_t most, unsigned *ms,
-                    struct error *err)
+static bool read_unsigned(const char *what, struct bytes word, int64_t least, int64_t most,
+                          unsigned *value, struct error *err)
 {
     int64_t number = 0;
     bool valid = read_number(what, word, least, most, &number, err);
-    *ms = (unsigned)number;
+    *value = (unsigned)number;
     return valid;
 }
 
@@ -75,50 +78,113 @@ static bool read_id(struct bytes word, struct op *op, struct error *err)
     return read_text("the ID", word, 1, LOCK_ID_MAX, &op->id, err);
 }
 
-static bool read_option(const struct syntax *syntax, const struct bytes *words, size_t count,
-                        struct op *op, struct error *err)
+static bool read_token(const char *what, struct bytes word, struct op *op, struct error *err)
 {
-    bool ttl = count > 1 && (syntax->takes & TAKES_TTL);
-    bool terms = count > 1 && (syntax->takes & TAKES_TERMS);
-    if (ttl && bytes_is_word(words[0], "TTL"))
-        return read_ms("TTL", words[1], TTL_MIN_MS, TTL_MAX_MS, &op->ttl_ms, err);
-    if (terms && bytes_is_word(words[0], "WAIT"))
-        return read_wait(words[1], &op->wait, err);
-    if (terms && bytes_is_word(words[0], "ID"))
-        return read_id(words[1], op, err);
-    if (terms && bytes_is_word(words[0], "ATLEAST"))
-        return read_ms("ATLEAST", words[1], 0, AT_LEAST_MAX_MS, &op->at_least_ms, err);
-    if (terms && bytes_is_word(words[0], "VALUE"))
-        return read_text("VALUE", words[1], 0, LOCK_VALUE_MAX, &op->value, err);
-    if (terms && bytes_is_word(words[0], "OWNER"))
-        return read_text("OWNER", words[1], 1, LOCK_OWNER_MAX, &op->owner, err);
-    return error_set(err, "ERR '%s' is no option here%s; use %s", text_show(words[0]).text,
-                     count > 1 ? "" : ", or lacks its value", syntax->usage);
+    int64_t token = 0;
+    bool valid = read_number(what, word, 0, INT64_MAX, &token, err);
+    op->token = (uint64_t)token;
+    return valid;
+}
+
+static bool read_owner(struct bytes word, struct op *op, struct error *err)
+{
+    size_t depth = 1;
+    for (size_t i = 0; i < word.size; i++)
+        depth += word.data[i] == '/';
+    if (depth > OWNER_DEPTH_MAX)
+        return error_set(err, "LIMIT OWNER is %zu levels deep, and may be %d", depth,
+                         OWNER_DEPTH_MAX);
+    return read_text("OWNER", word, 1, LOCK_OWNER_MAX, &op->details.owner, err);
+}
+
+static bool set_mode(struct op *op, unsigned slots, struct error *err)
+{
+    bool first = op->slots == SLOTS_EXCLUSIVE;
+    op->slots = slots;
+    return first || error_set(err, "ERR use SHARED or SLOTS, and only once");
+}
+
+enum option_result { OPTION_UNKNOWN = -1, OPTION_WRONG, OPTION_READ };
+
+static int read_lock_option(struct bytes key, struct bytes value, struct op *op, struct error *err)
+{
+    struct details *d = &op->details;
+    unsigned slots;
+    if (bytes_is_word(key, "ID"))
+        return read_id(value, op, err);
+    if (bytes_is_word(key, "ATLEAST"))
+        return read_unsigned("ATLEAST", value, 0, AT_LEAST_MAX_MS, &op->at_least_ms, err);
+    if (bytes_is_word(key, "SLOTS"))
+        return read_unsigned("SLOTS", value, 1, SLOTS_MAX, &slots, err) && set_mode(op, slots, err);
+    if (bytes_is_word(key, "WEIGHT"))
+        return read_number("WEIGHT", value, -LOCK_WEIGHT_MAX, LOCK_WEIGHT_MAX, &d->weight, err);
+    if (bytes_is_word(key, "VALUE"))
+        return read_text("VALUE", value, 0, LOCK_VALUE_MAX, &d->value, err);
+    if (bytes_is_word(key, "OWNER"))
+        return read_owner(value, op, err);
+    if (bytes_is_word(key, "HOST"))
+        return read_text("HOST", value, 0, LOCK_LABEL_MAX, &d->host, err);
+    if (bytes_is_word(key, "PID"))
+        return read_number("PID", value, 0, INT32_MAX, &d->pid, err);
+    if (bytes_is_word(key, "LABEL"))
+        return read_text("LABEL", value, 0, LOCK_LABEL_MAX, &d->label, err);
+    return OPTION_UNKNOWN;
+}
+
+/* Returns an option_result. */
+static int read_option(struct bytes key, struct bytes value, struct op *op, struct error *err)
+{
+    bool lock = op->kind == OP_LOCK;
+    if ((lock || op->kind == OP_RENEW) && bytes_is_word(key, "TTL"))
+        return read_unsigned("TTL", value, TTL_MIN_MS, TTL_MAX_MS, &op->ttl_ms, err);
+    if ((lock || op->kind == OP_HOLDERS) && bytes_is_word(key, "WAIT"))
+        return read_wait(value, &op->wait, err);
+    if (op->kind == OP_HOLDERS && bytes_is_word(key, "UNLESS"))
+        return read_token("the token", value, op, err);
+    if (op->kind == OP_LOCKS && bytes_is_word(key, "CURSOR"))
+        return read_token("the cursor", value, op, err);
+    return lock ? read_lock_option(key, value, op, err) : OPTION_UNKNOWN;
+}
+
+static bool read_options(const struct syntax *syntax, const struct bytes *words, size_t count,
+                         struct op *op, struct error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct bytes key = words[i];
+        int result = OPTION_UNKNOWN;
+        if (op->kind == OP_LOCK && bytes_is_word(key, "SHARED"))
+            result = set_mode(op, SLOTS_SHARED, err);
+        else if (op->kind == OP_LOCK && bytes_is_word(key, "PREEMPT"))
+            result = op->preempts = true;
+        else if (++i < count)
+            result = read_option(key, words[i], op, err);
+        if (result == OPTION_UNKNOWN)
+            error_set(err, "ERR '%s' is no option here%s; use %s", text_show(key).text,
+                      i < count ? "" : ", or lacks its value", syntax->usage);
+        if (result != OPTION_READ)
+            return false;
+    }
+    return !op->preempts || (op->slots == SLOTS_EXCLUSIVE && op->wait.ns > 0) ||
+           error_set(err, "ERR PREEMPT is for an exclusive LOCK with a WAIT");
 }
 
 static bool parse(const struct syntax *syntax, const struct command *command, struct op *op,
                   struct error *err)
 {
     const struct bytes *words = command->words;
-    size_t operands = syntax->takes & (TAKES_TOKEN | TAKES_ID) ? 3 : 2;
-    int64_t token = 0;
+    size_t operands = syntax->operand == NO_OPERAND ? 2 : 3;
+    bool listing = syntax->kind == OP_LOCKS;
     *op = (struct op){
         .kind = syntax->kind,
         .ttl_ms = syntax->kind == OP_LOCK ? TTL_DEFAULT_MS : 0,
         .follows = syntax->kind == OP_CANCEL,
     };
     if (command->count < operands)
-        return error_set(err, "ERR wrong number of arguments; use %s", syntax->usage);
-    if (!read_text("the name", words[1], 1, LOCK_NAME_MAX, &op->name, err) ||
-        ((syntax->takes & TAKES_ID) && !read_id(words[2], op, err)) ||
-        ((syntax->takes & TAKES_TOKEN) &&
-         !read_number("the token", words[2], 0, INT64_MAX, &token, err)))
-        return false;
-    op->token = (uint64_t)token;
-    for (size_t i = operands; i < command->count; i += 2)
-        if (!read_option(syntax, words + i, command->count - i, op, err))
-            return false;
-    return true;
+        return listing || error_set(err, "ERR wrong number of arguments; use %s", syntax->usage);
+    return read_text("the name", words[1], !listing, LOCK_NAME_MAX, &op->name, err) &&
+           (syntax->operand != ID_OPERAND || read_id(words[2], op, err)) &&
+           (syntax->operand != TOKEN_OPERAND || read_token("the token", words[2], op, err)) &&
+           read_options(syntax, words + operands, command->count - operands, op, err);
 }
 
 bool command_to_op(const struct command *command, struct op *op)

@@ -9,6 +9,13 @@
 
 enum { INPUT_KEPT = 4096 };
 
+static void on_change(void *context, struct bytes name)
+{
+    struct node *n = context;
+    watchers_on_change(&n->arbiter.watchers, name);
+    contests_on_change(&n->desk.contests, name);
+}
+
 struct node *node_create(const struct node_setup *setup, struct mono_time now, struct error *err)
 {
     struct node *n = mem_alloc(sizeof *n);
@@ -28,8 +35,10 @@ struct node *node_create(const struct node_setup *setup, struct mono_time now, s
     list_init(&n->resumable);
     links_init(&n->links, &n->host, &n->store);
     consensus_init(&n->consensus, &n->links);
-    views_init(&n->views, &n->links, &n->consensus);
+    views_init(&n->views, &n->links, &n->consensus, mutex_find(setup->settings.mutex) != &CENTRAL);
     ledger_init(&n->ledger, &n->views);
+    n->ledger.book.on_change = on_change;
+    n->ledger.book.context = n;
     arbiter_init(&n->arbiter, &n->ledger, desk_on_reply, &n->desk);
     desk_init(&n->desk, &n->views, &n->arbiter, session_on_answer);
     n->command = mem_resize(NULL, 1, sizeof *n->command);
@@ -81,7 +90,7 @@ static void settle(struct node *n)
         arbiter_on_view(&n->arbiter);
         views_install(&n->views);
         ledger_on_view(&n->ledger);
-        desk_repeat_all(&n->desk);
+        desk_on_view(&n->desk);
     } else if (set_has(rose, n->views.view.coordinator)) {
         desk_repeat_all(&n->desk);
     }
@@ -95,6 +104,15 @@ static void dispatch(struct node *n, int from, struct message *m)
         break;
     case MSG_REPLY:
         desk_on_message(&n->desk, from, &m->body);
+        break;
+    case MSG_RA_REQUEST:
+    case MSG_RA_OK:
+    case MSG_WAKE:
+    case MSG_TOKEN:
+    case MSG_VOTE_REQUEST:
+    case MSG_VOTE:
+    case MSG_VOTE_RELEASE:
+        contests_on_message(&n->desk.contests, from, m);
         break;
     case MSG_REPORT:
     case MSG_PULL:
@@ -326,6 +344,7 @@ static void take_part(struct node *n, bool beat)
     run_consensus(n);
     replies_release(&n->arbiter.replies);
     resume_sessions(n);
+    contests_turn(&n->desk.contests);
     arbiter_turn(&n->arbiter, is_closing(n));
     ledger_flush(&n->ledger);
     replies_release(&n->arbiter.replies);
@@ -364,6 +383,7 @@ struct mono_time node_deadline(const struct node *n)
     next = mono_min(next, links_deadline(&n->links));
     next = mono_min(next, consensus_deadline(&n->consensus));
     next = mono_min(next, ledger_deadline(&n->ledger));
+    next = mono_min(next, contests_deadline(&n->desk.contests));
     next = mono_min(next, timekeeping_deadline(&n->time));
     return mono_min(next, arbiter_deadline(&n->arbiter));
 }

@@ -67,6 +67,10 @@ void session_submit(struct session *s, struct op *op)
     list_insert_before(&s->pending, &p->link);
     p->session = s;
     p->request = desk_submit(&s->node->desk, op, p);
+    /* Later commands would overtake a LOCK that waits its turn. And reports can be large, so only
+     * one at a time is made for a client that may not be reading. */
+    s->barred =
+        s->waiting || p->request->contends || op->kind == OP_HOLDERS || op->kind == OP_LOCKS;
 }
 
 static void write_reply(struct session *s, struct pending *p, struct bytes reply)
@@ -78,7 +82,8 @@ static void write_reply(struct session *s, struct pending *p, struct bytes reply
     buffer_free(&p->reply);
     list_remove(&p->link);
     list_insert_before(&s->spares, &p->link);
-    s->waiting &= --s->pending_count > 0;
+    if (--s->pending_count == 0)
+        s->waiting = s->barred = false;
 }
 
 void session_on_answer(void *pending, struct bytes reply)
@@ -102,7 +107,7 @@ void session_on_answer(void *pending, struct bytes reply)
 
 static bool may_read(const struct session *s)
 {
-    return !s->channel.closing && !s->waiting && s->pending_count < PIPELINE_MAX &&
+    return !s->channel.closing && !s->barred && s->pending_count < PIPELINE_MAX &&
            s->channel.out.size < UNSENT_MAX;
 }
 

@@ -25,7 +25,8 @@ struct session {
     struct list pending; /* Requests whose replies have not been written, oldest first. */
     size_t pending_count;
     struct list spares;
-    bool waiting; /* The newest of them is a LOCK that may wait. */
+    bool waiting; /* The newest of them may wait. */
+    bool barred;  /* Nothing is read until they are all answered. */
     bool ended;   /* No more input will come. */
     struct list resume_link;
 };

@@ -77,7 +77,7 @@ void status_put(struct buffer *out, enum resp_version version, const struct node
     if (roster->cluster_id)
         snprintf(cluster, sizeof cluster, "%016" PRIx64, roster->cluster_id);
 
-    resp_put_map(out, version, 16);
+    size_t start = out->size;
     resp_put_text_field(out, "node", n->host.settings.name);
     resp_put_text_field(out, "cluster", cluster);
     resp_put_text_field(out, "state", status_state_name(state));
@@ -105,4 +105,5 @@ void status_put(struct buffer *out, enum resp_version version, const struct node
         time_service_put_status(n->time.service, out, version);
     else
         resp_put_nil(out, version);
+    resp_insert_map(out, start, version);
 }

@@ -10,8 +10,9 @@ enum { SETTLE_TIMEOUTS = 200, SETTLE_MS = 20000 };
 
 static void choose_settings(struct world *w, const struct search_options *options)
 {
-    static const char *const MUTEXES[] = {"central"};
-    static const char *const ELECTIONS[] = {"bully"};
+    static const char *const MUTEXES[] = {"central",         "central",    "central",
+                                          "ricart-agrawala", "token-ring", "voting"};
+    static const char *const ELECTIONS[] = {"bully", "ring"};
     /* A long timeout brings what is timed in seconds, such as lowering the ceiling, into a run. */
     static const int TIMEOUTS_MS[] = {200, 500, 500, 2000};
     const char *mutex = WORLD_PICK(w, MUTEXES), *election = WORLD_PICK(w, ELECTIONS);

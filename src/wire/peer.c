@@ -13,7 +13,10 @@ const char *message_kind_name(enum message_kind kind)
         [MSG_CHUNK] = "chunk",     [MSG_NEXT_CHUNK] = "next-chunk",
         [MSG_RECORDS] = "records", [MSG_ACK] = "ack",
         [MSG_REQUEST] = "request", [MSG_REPLY] = "reply",
-        [MSG_TIME] = "time",
+        [MSG_TIME] = "time",       [MSG_RA_REQUEST] = "ra-request",
+        [MSG_RA_OK] = "ra-ok",     [MSG_WAKE] = "wake",
+        [MSG_TOKEN] = "token",     [MSG_VOTE_REQUEST] = "vote-request",
+        [MSG_VOTE] = "vote",       [MSG_VOTE_RELEASE] = "vote-release",
     };
     return NAMES[kind];
 }

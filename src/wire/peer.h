@@ -29,6 +29,13 @@ enum message_kind {
     MSG_REQUEST,
     MSG_REPLY,
     MSG_TIME,
+    MSG_RA_REQUEST,
+    MSG_RA_OK,
+    MSG_WAKE,
+    MSG_TOKEN,
+    MSG_VOTE_REQUEST,
+    MSG_VOTE,
+    MSG_VOTE_RELEASE,
     MSG_KINDS
 };
 

@@ -49,6 +49,34 @@ void resp_put_map(struct buffer *out, enum resp_version version, size_t pairs)
         resp_put_array(out, 2 * pairs);
 }
 
+/* Moves what lies from `end` on to `start`. */
+static void move_header(struct buffer *out, size_t start, size_t end)
+{
+    char header[DIGITS_MAX + 3];
+    size_t size = out->size - end;
+    memcpy(header, out->data + end, size);
+    memmove(out->data + start + size, out->data + start, end - start);
+    memcpy(out->data + start, header, size);
+}
+
+void resp_insert_array(struct buffer *out, size_t start, size_t count)
+{
+    size_t end = out->size;
+    resp_put_array(out, count);
+    move_header(out, start, end);
+}
+
+void resp_insert_map(struct buffer *out, size_t start, enum resp_version version)
+{
+    size_t end = out->size, values = 0;
+    struct bytes rest = bytes_skip(buffer_bytes(out), start), value;
+    while (resp_take_value(&rest, &value) == RESP_OK)
+        values++;
+    BATON_ASSERT(rest.size == 0 && values % 2 == 0);
+    resp_put_map(out, version, values / 2);
+    move_header(out, start, end);
+}
+
 void resp_put_string(struct buffer *out, struct bytes text)
 {
     put_number(out, '$', (int64_t)text.size);

@@ -10,6 +10,9 @@ enum resp_version { RESP2 = 2, RESP3 = 3 };
 /* A command is an array of strings. After an array or a map, put its items. */
 void resp_put_array(struct buffer *out, size_t count);
 void resp_put_map(struct buffer *out, enum resp_version version, size_t pairs);
+/* For items that were written first, from offset `start`: puts their header before them. */
+void resp_insert_array(struct buffer *out, size_t start, size_t count);
+void resp_insert_map(struct buffer *out, size_t start, enum resp_version version);
 void resp_put_string(struct buffer *out, struct bytes text);
 void resp_put_text(struct buffer *out, const char *text);
 void resp_put_number_string(struct buffer *out, int64_t number);

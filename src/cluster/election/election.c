@@ -2,7 +2,7 @@
 
 const struct election_algorithm *election_find(const char *name)
 {
-    static const struct election_algorithm *const ALL[] = {&BULLY};
+    static const struct election_algorithm *const ALL[] = {&BULLY, &RING};
     for (size_t i = 0; i < COUNT_OF(ALL); i++)
         if (bytes_is_word(bytes_of(name), ALL[i]->name))
             return ALL[i];

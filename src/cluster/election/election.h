@@ -33,7 +33,7 @@ struct election_algorithm {
     void (*review)(struct election *e);
 };
 
-extern const struct election_algorithm BULLY;
+extern const struct election_algorithm BULLY, RING;
 
 /* NULL if there is none of that name. */
 const struct election_algorithm *election_find(const char *name);

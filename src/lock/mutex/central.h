@@ -1,36 +1,17 @@
-/* The central algorithm: the coordinator grants a free lock, queues the requests for a taken one in
- * order of arrival, and says "busy" to those that will not wait. */
+/* The central algorithm: the coordinator grants a free lock, queues the requests for a taken one,
+ * and says "busy" to those that will not wait. The queue is the ledger's own, so a request pays no
+ * extra round trip. */
 #pragma once
 
-#include "ledger/allowance.h"
-#include "lock/replies.h"
+#include "ledger/queues.h"
 
-enum { WAITERS_MAX = 100000, PLACE_KEPT_MS = 2000 };
-
-struct central {
-    struct book *book;
-    struct allowance *allowance;
-    struct replies *replies;
-    struct timers timers;         /* Of places. */
-    struct mono_time grace_until; /* Until then, waiters from the last view cannot be overtaken. */
-    bool stalled;                 /* Some free lock has a waiter that could not be given it. */
-    struct mono_time retry_at;
-    uint64_t retry_serial;
-};
-
-/* When a view becomes active. It takes over the places in the book. */
-void central_start(struct central *c);
-/* When the view ends. The places stay in the book. */
-void central_stop(struct central *c);
-
-/* `held`: whether the name has a grant. */
-void central_request(struct central *c, const struct job *job, bool held);
-/* Call when a grant of the name has ended. */
-void central_advance(struct central *c, struct queue *queue);
-/* Returns whether there was such a waiter. */
-bool central_cancel(struct central *c, const struct op *op);
-void central_abandon(struct central *c, const struct job *notice);
-void central_on_link_down(struct central *c, int slot);
-
-void central_turn(struct central *c);
-struct mono_time central_deadline(const struct central *c);
+/* The first place that is not to be passed over, or NULL. `queue` may be NULL. A waiter that is
+ * away is passed over, except in the `grace` after a failover, when it is probably on its way. */
+static inline struct place *central_next(struct queue *queue, bool grace)
+{
+    if (queue)
+        LIST_EACH (p, &queue->places, struct place, link)
+            if (p->job || (grace && p->inherited))
+                return p;
+    return NULL;
+}

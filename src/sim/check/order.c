@@ -76,7 +76,7 @@ static void check_pair(struct world *w, const struct order *o, const struct prec
 static void on_call(struct world *w, void *self, struct call *call)
 {
     struct order *o = self;
-    if (call->verb != VERB_LOCK)
+    if (call->verb != VERB_LOCK || !mutex_find(w->settings.mutex)->keeps_order)
         return;
     if (call->outcome == OUTCOME_PENDING) {
         if (call->claim->copies == 1)
