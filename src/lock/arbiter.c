@@ -267,6 +267,7 @@ void arbiter_on_request(struct arbiter *a, int from, struct reader *in)
         return;
     struct job job = {.origin = from, .link_serial = views->links->to[from].serial};
     job.number = take_number(in);
+    job.stamp = take_number(in);
     job.repeated = take_flag(in);
     job.arrived.ns = host_of(a)->now.ns - (int64_t)take_at_most(in, INT64_MAX / 2);
     job.encoded = in->rest;
@@ -289,6 +290,8 @@ static void refuse_victim(void *context, struct place *victim, const char *cycle
     struct arbiter *a = context;
     struct buffer text = {0};
     host_log(host_of(a), "refused the youngest request of a deadlock: %s", cycle);
+    if (a->on_victim)
+        a->on_victim(a->observer, victim);
     buffer_printf(&text, "DEADLOCK %s", cycle);
     waiting_refuse(&a->waiting, victim, text.data);
     buffer_free(&text);

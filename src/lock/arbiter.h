@@ -13,7 +13,10 @@ struct arbiter {
     struct waiting waiting;
     struct watchers watchers;
     struct mono_time detect_at; /* The earliest time for the next search for deadlocks. */
-    bool started;               /* In this view. */
+    /* May be NULL. It is shown each victim of a deadlock before the victim is refused. */
+    void (*on_victim)(void *observer, const struct place *victim);
+    void *observer;
+    bool started; /* In this view. */
 
     /* Requests held back until the view is active, or until the lease ceiling is raised. */
     struct job **backlog;

@@ -125,17 +125,20 @@ void contest_send(struct contest *c, node_set to, struct mutex_message m)
         message_put(&c->all->to_self, m.kind, 0, buffer_bytes(body));
 }
 
-uint64_t contests_stamp(struct contests *all, struct bytes name, struct bytes id)
+/* A resend gets the stamp that it had, and so keeps its place. */
+static uint64_t stamp_for(struct contests *all, struct bytes name, struct bytes id)
 {
     const struct queues *queues = &all->ledger->book.queues;
     const struct place *p = queues_find_place(queues, queues_find(queues, name), id);
     return p && p->standing.stamp ? p->standing.stamp : lamport_tick(&host_of(all)->lamport);
 }
 
-void contests_enter(struct contests *all, struct entrant *who, struct bytes name)
+void contests_enter(struct contests *all, struct entrant *who, struct bytes name, struct bytes id)
 {
-    if (who->entry || !all->ledger->views->member)
+    if (who->entry)
         return;
+    if (!who->stamp)
+        who->stamp = stamp_for(all, name, id);
     struct entry *e = who->entry = find_or_add(all, name);
     struct list *before = &e->entrants;
     while (before->previous != &e->entrants &&

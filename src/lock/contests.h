@@ -34,9 +34,8 @@ static inline bool contests_are_held(const struct contests *all)
     return all->algorithm != &CENTRAL;
 }
 
-/* A stamp for a request. A resend gets the one that it had, and so keeps its place. */
-uint64_t contests_stamp(struct contests *all, struct bytes name, struct bytes id);
-void contests_enter(struct contests *all, struct entrant *who, struct bytes name);
+/* For members only. The first time, this gives the entrant its stamp. */
+void contests_enter(struct contests *all, struct entrant *who, struct bytes name, struct bytes id);
 /* When its request has been answered. */
 void contests_leave(struct contests *all, struct entrant *who, struct bytes id);
 

@@ -176,7 +176,8 @@ static void draw(const struct analysis *a, struct graph *g)
             graph_add_edge(g, owners + (int)(o - a->owners), w);
     }
     for (int o = 0; o < a->owner_count; o++)
-        for (int h = a->owners[o].holdings; h != NONE && a->owners[o].waits; h = a->holdings[h].next)
+        for (int h = a->owners[o].holdings; h != NONE && a->owners[o].waits;
+             h = a->holdings[h].next)
             graph_add_edge(g, lines + a->holdings[h].line, owners + o);
 }
 
@@ -185,8 +186,8 @@ static struct shown who(const struct op *op)
     const struct details *d = &op->details;
     struct shown shown = text_show(d->owner.size ? d->owner : bytes_of("a client"));
     if (d->label.size > 0 && d->host.size > 0)
-        snprintf(shown.text, sizeof shown.text, "%.60s (pid %lld on %.60s)", text_show(d->label).text,
-                 (long long)d->pid, text_show(d->host).text);
+        snprintf(shown.text, sizeof shown.text, "%.60s (pid %lld on %.60s)",
+                 text_show(d->label).text, (long long)d->pid, text_show(d->host).text);
     return shown;
 }
 
@@ -237,7 +238,8 @@ static size_t choose_victims(const struct analysis *a, struct victim *victims)
     for (size_t v = 0; v < g.vertex_count; v++)
         youngest[v] = NONE;
     for (int w = 0; w < a->waiter_count; w++)
-        if (knots[w] != NO_VERTEX && is_younger(a, w, youngest[knots[w]]))
+        if (knots[w] != NO_VERTEX && op_of(a, w)->details.owner.size > 0 &&
+            is_younger(a, w, youngest[knots[w]]))
             youngest[knots[w]] = w;
     for (int w = 0; w < a->waiter_count; w++) {
         if (knots[w] == NO_VERTEX || youngest[knots[w]] != w)

@@ -11,6 +11,6 @@
 /* Refusing one victim does not free another's place. */
 typedef void victim_handler(void *context, struct place *victim, const char *cycle);
 
-/* Names the youngest request of each deadlock that waits for no other, and returns how many. Some
- * may remain once those are refused, so look again unless there were none. */
+/* Names the youngest request with an owner in each deadlock that waits for no other, and returns
+ * how many. Some may remain once those are refused, so look again unless there were none. */
 size_t deadlock_find(struct book *book, victim_handler *handle, void *context);

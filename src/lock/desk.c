@@ -58,6 +58,7 @@ static struct buffer *compose(struct desk *d, const struct request *r)
     d->message.size = 0;
     put_number(&d->message, d->views->view.epoch);
     put_number(&d->message, r->number);
+    put_number(&d->message, r->entrant.stamp);
     put_number(&d->message, r->sent);
     put_number(&d->message, (uint64_t)mono_since(host_of(d)->now, r->received).ns);
     return &d->message;
@@ -80,10 +81,16 @@ static bool send(struct desk *d)
 
 static void forward(struct desk *d, struct request *r)
 {
+    if (r->contends) {
+        /* Outside the view its Lamport clock may lag, which would let the request jump the queue.
+         */
+        if (!d->views->member)
+            return;
+        struct op op = op_of(r);
+        contests_enter(&d->contests, &r->entrant, op.name, op.id);
+    }
     buffer_append(compose(d, r), r->op.data, r->op.size);
     r->sent |= send(d);
-    if (r->contends)
-        contests_enter(&d->contests, &r->entrant, op_of(r).name);
 }
 
 static bool has_id(const struct op *op)
@@ -151,8 +158,6 @@ struct request *desk_submit(struct desk *d, const struct op *op, void *client)
     if (has_id(op) && !op->named)
         sent.id = (struct bytes){(const char *)&id, sizeof id};
     r->contends = op->kind == OP_LOCK && contests_are_held(&d->contests);
-    if (r->contends)
-        sent.stamp = r->entrant.stamp = contests_stamp(&d->contests, sent.name, sent.id);
     op_put(&r->op, &sent);
 
     list_insert_before(&d->requests, &r->link);

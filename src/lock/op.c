@@ -19,7 +19,6 @@ void op_put(struct buffer *out, const struct op *op)
         return;
     put_number(out, op->at_least_ms);
     put_number(out, op->slots);
-    put_number(out, op->stamp);
     details_put(out, &op->details);
 }
 
@@ -40,7 +39,6 @@ void op_take(struct reader *in, struct op *op)
         return;
     op->at_least_ms = (unsigned)take_at_most(in, AT_LEAST_MAX_MS);
     op->slots = (unsigned)take_at_most(in, SLOTS_SHARED);
-    op->stamp = take_number(in);
     op->encoded_details = in->rest;
     details_take(in, &op->details);
     if (op->ttl_ms < TTL_MIN_MS || (!op->named && op->id.size != sizeof(struct node_made_id)))

@@ -26,12 +26,11 @@ struct op {
     enum resp_version version; /* Of the reply. */
     bool follows;              /* It must not overtake a request that is being held back. */
     bool named;                /* The client chose `id`. */
-    bool preempts; /* It revokes lighter holders. */
+    bool preempts;             /* It revokes lighter holders. */
     struct bytes name, id;
     struct details details;
     struct bytes encoded_details; /* Filled by op_take(). */
     unsigned slots;
-    uint64_t stamp; /* Lamport time, under a distributed algorithm. */
     uint64_t token;
     unsigned ttl_ms; /* For RENEW, 0 means the grant's own. */
     unsigned at_least_ms;
@@ -53,6 +52,7 @@ struct job {
     int origin;
     uint64_t link_serial; /* The reply is for this link only. */
     uint64_t number;
+    uint64_t stamp;           /* Lamport time, under a distributed algorithm. */
     bool repeated;            /* An earlier coordinator may have carried it out. */
     struct mono_time arrived; /* At its origin, or later. */
     struct op op;

@@ -227,7 +227,7 @@ void waiting_request(struct waiting *w, const struct job *job, const struct gran
     const struct op *op = &job->op;
     struct queue *queue = queues_find(&w->book->queues, op->name);
     struct place *p = queues_find_place(&w->book->queues, queue, op->id);
-    struct standing standing = {op->details.weight, op->stamp, op->named};
+    struct standing standing = {op->details.weight, job->stamp, op->named};
     if (turn_away(w, job, queue, any))
         return;
     if (p)

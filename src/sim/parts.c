@@ -7,11 +7,13 @@ void parts_add_safety_checks(struct world *w)
     world_add(w, &CHECK_SURVIVAL);
     world_add(w, &CHECK_AGREEMENT);
     world_add(w, &CHECK_ORDER);
+    world_add(w, &CHECK_DEADLOCKS);
 }
 
 void parts_add_workloads(struct world *w)
 {
     world_add(w, &CONTENDERS);
     world_add(w, &CRON_JOBS);
+    world_add(w, &SCRIPTS);
     world_add(w, &BALLAST);
 }

@@ -6,10 +6,10 @@
 
 /* check/: these draw no random numbers, and change nothing. */
 extern const struct part CHECK_GRANTS, CHECK_ANSWERS, CHECK_SURVIVAL, CHECK_AGREEMENT, CHECK_ORDER;
-extern const struct part CHECK_PROGRESS;
+extern const struct part CHECK_DEADLOCKS, CHECK_PROGRESS;
 
 /* workload/: each decides in start() whether, and how hard, it runs in this world. */
-extern const struct part CONTENDERS, CRON_JOBS, BALLAST;
+extern const struct part CONTENDERS, CRON_JOBS, SCRIPTS, BALLAST;
 
 /* fault/: CHAOS picks some kinds of fault for this world, and strikes until it is calm. */
 extern const struct part CHAOS;
