@@ -222,7 +222,8 @@ void book_release(struct book *b, struct grant *g, bool unlocked, bool keep)
     release(b, g, unlocked, keep);
 }
 
-struct place *book_enqueue(struct book *b, struct bytes name, struct bytes id, struct standing standing)
+struct place *book_enqueue(struct book *b, struct bytes name, struct bytes id,
+                           struct standing standing)
 {
     struct place *p = queues_append(&b->queues, name, id, standing);
     size_t start = begin_record(b, RECORD_ENQUEUE);

@@ -49,7 +49,8 @@ void book_renew(struct book *b, struct grant *g, unsigned ttl_ms);
 void book_revoke(struct book *b, struct grant *g);
 /* Ends the grant, or leaves it lingering for the rest of its ATLEAST if `keep`. */
 void book_release(struct book *b, struct grant *g, bool unlocked, bool keep);
-struct place *book_enqueue(struct book *b, struct bytes name, struct bytes id, struct standing standing);
+struct place *book_enqueue(struct book *b, struct bytes name, struct bytes id,
+                           struct standing standing);
 /* Returns what queues_remove() does. */
 struct queue *book_dequeue(struct book *b, struct place *p);
 

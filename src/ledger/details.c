@@ -2,7 +2,8 @@
 
 void details_put(struct buffer *out, const struct details *d)
 {
-    if (!d->value.size && !d->owner.size && !d->host.size && !d->label.size && !d->pid && !d->weight)
+    if (!d->value.size && !d->owner.size && !d->host.size && !d->label.size && !d->pid &&
+        !d->weight)
         return;
     put_bytes(out, d->value);
     put_bytes(out, d->owner);

@@ -63,7 +63,8 @@ static struct queue *add_queue(struct queues *qs, struct bytes name)
     return q;
 }
 
-struct place *queues_append(struct queues *qs, struct bytes name, struct bytes id, struct standing standing)
+struct place *queues_append(struct queues *qs, struct bytes name, struct bytes id,
+                            struct standing standing)
 {
     struct queue *q = queues_find(qs, name);
     if (!q)

@@ -22,9 +22,9 @@ struct queue {
     size_t count;
 
     /* The coordinator's own. */
-    struct list turns;    /* The places whose nodes have won under a distributed algorithm. */
-    size_t overdue;       /* How many places are. */
-    size_t slot_waiters;  /* How many want one of `slots` slots. */
+    struct list turns;   /* The places whose nodes have won under a distributed algorithm. */
+    size_t overdue;      /* How many places are. */
+    size_t slot_waiters; /* How many want one of `slots` slots. */
     unsigned slots;
 
     uint64_t hash;
@@ -76,6 +76,7 @@ void queues_clear(struct queues *qs);
 struct queue *queues_find(const struct queues *qs, struct bytes name);
 /* `q` may be NULL. */
 struct place *queues_find_place(const struct queues *qs, const struct queue *q, struct bytes id);
-struct place *queues_append(struct queues *qs, struct bytes name, struct bytes id, struct standing standing);
+struct place *queues_append(struct queues *qs, struct bytes name, struct bytes id,
+                            struct standing standing);
 /* Returns the place's queue, or NULL if that was its last place and it is gone too. */
 struct queue *queues_remove(struct queues *qs, struct place *p);

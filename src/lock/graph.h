@@ -1,4 +1,5 @@
-/* A directed graph, and its knots: the groups of vertices that reach each other and nothing else. */
+/* A directed graph, and its knots: the groups of vertices that reach each other and nothing else.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -125,7 +125,8 @@ void report_locks(struct buffer *out, enum resp_version version, const struct bo
         resp_put_error(out, "ERR that cursor is not this coordinator's; start the listing again");
         return;
     }
-    uint64_t step = end / ((book->table.by_name.count + book->queues.by_name.count) / STEP_NAMES + 1);
+    uint64_t step =
+        end / ((book->table.by_name.count + book->queues.by_name.count) / STEP_NAMES + 1);
     struct buffer page = {0};
     size_t count = 0;
     for (int i = 0; i < PAGE_STEPS && position < end && page.size < PAGE_BYTES; i++) {

@@ -28,6 +28,18 @@ def cluster(make_cluster):
     return make_cluster(3).start()
 
 
+@pytest.fixture(params=["central,bully", "ricart-agrawala,ring", "token-ring,bully", "voting,ring"])
+def algorithms(request):
+    """Options for each mutex algorithm, and each election."""
+    mutex, election = request.param.split(",")
+    return ["--mutex", mutex, "--election", election]
+
+
+@pytest.fixture
+def any_cluster(make_cluster, algorithms):
+    return make_cluster(3, *algorithms).start()
+
+
 @pytest.fixture
 def single(make_cluster):
     return make_cluster(1).start()

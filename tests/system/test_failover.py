@@ -1,4 +1,5 @@
 """Locks through crashes, pauses and restarts of real nodes."""
+import concurrent.futures
 import itertools
 import os
 import random
@@ -14,9 +15,9 @@ import redis
 from harness import SANITIZED, Wire, wait_until
 
 
-@pytest.mark.parametrize("size", [3, 5, 9])
-def test_a_held_lock_survives_any_minority(make_cluster, size):
-    cluster = make_cluster(size).start()
+@pytest.mark.parametrize("size", [3, 9])
+def test_a_held_lock_survives_any_minority(make_cluster, size, algorithms):
+    cluster = make_cluster(size, *algorithms).start()
     client = cluster["a"].client()
     token, _ = client.execute_command("LOCK", "x", "TTL", 60000)
     for node in cluster.nodes[size // 2 + 1:]:
@@ -26,8 +27,9 @@ def test_a_held_lock_survives_any_minority(make_cluster, size):
     assert client.execute_command("LOCK", "y")[0] > token
 
 
-def test_the_heaviest_coordinates_and_takes_its_post_back(make_cluster):
-    cluster = make_cluster(3)
+@pytest.mark.parametrize("election", ["bully", "ring"])
+def test_the_heaviest_coordinates_and_takes_its_post_back(make_cluster, election):
+    cluster = make_cluster(3, "--election", election)
     cluster["a"].options += ["--weight", "9"]
     cluster["b"].options += ["--weight", "5"]
     cluster.start().await_coordinator("a")
@@ -39,7 +41,9 @@ def test_the_heaviest_coordinates_and_takes_its_post_back(make_cluster):
     assert cluster["a"].client().execute_command("CHECK", "x", token) == 1
 
 
-def test_waiters_keep_their_order(cluster):
+@pytest.mark.parametrize("mutex", ["central", "ricart-agrawala"])
+def test_waiters_keep_their_order(make_cluster, mutex):
+    cluster = make_cluster(3, "--mutex", mutex).start()
     cluster.await_coordinator("c")
     holder = Wire(cluster["a"])
     token, _ = holder.ask("LOCK", "x")
@@ -49,6 +53,23 @@ def test_waiters_keep_their_order(cluster):
     for waiter in waiters:
         assert holder.ask("UNLOCK", "x", token) == 1
         token, _ = waiter.read()
+
+
+def test_each_waiter_is_granted_once_after_a_failover(any_cluster):
+    holder, tokens = Wire(any_cluster["a"]), []
+    token, _ = holder.ask("LOCK", "x")
+    waiters = any_cluster.queue_up("x", [(node,) for node in "ababa"])
+    any_cluster["c"].kill()
+
+    def take_and_release(waiter):
+        granted, _ = waiter.read()
+        tokens.append(granted)
+        return waiter.ask("UNLOCK", "x", granted)
+
+    assert holder.ask("UNLOCK", "x", token) == 1
+    with concurrent.futures.ThreadPoolExecutor(len(waiters)) as pool:
+        assert all(pool.map(take_and_release, waiters))
+    assert tokens == list(range(tokens[0], tokens[0] + 5))
 
 
 def test_a_dead_holders_lease_ends_on_time_through_failovers(cluster):
@@ -204,8 +225,9 @@ def disturb(cluster, rng, fault):
         node.signal(signal.SIGCONT) if fault[0] == "pause" else node.start()
 
 
-def test_no_overlap_under_kills_pauses_and_restarts(make_cluster):
-    cluster = make_cluster(3, "--failure-timeout", "400ms" if SANITIZED else "200ms").start()
+def test_no_overlap_under_kills_pauses_and_restarts(make_cluster, algorithms):
+    timeout = "400ms" if SANITIZED else "200ms"
+    cluster = make_cluster(3, "--failure-timeout", timeout, *algorithms).start()
     rng, stop, holds = random.Random(1), threading.Event(), {"x": [], "y": []}
     clients = [threading.Thread(target=contend, args=(cluster, seed, stop, holds))
                for seed in range(6)]

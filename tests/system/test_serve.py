@@ -105,6 +105,16 @@ def test_a_cluster_forms_only_when_all_agree(make_cluster):
     cluster.settle()
 
 
+def test_nodes_with_different_algorithms_do_not_link(make_cluster):
+    cluster = make_cluster(2)
+    cluster["a"].options += ["--mutex", "voting"]
+    for node in cluster.nodes:
+        node.start()
+    for node in cluster.nodes:
+        await_problem(node, "has mutex = ")
+        assert node.status()["state"] == "no-majority"
+
+
 def test_a_different_failure_timeout_is_reported_but_works(make_cluster):
     cluster = make_cluster(2)
     cluster["a"].options += ["--failure-timeout", "10s"]

@@ -10,8 +10,8 @@ import redis
 from harness import SANITIZED, Wire, as_dict, wait_until
 
 
-def test_a_lock_excludes_on_every_node(cluster):
-    a, b, c = (node.client() for node in cluster.nodes)
+def test_a_lock_excludes_on_every_node(any_cluster):
+    a, b, c = (node.client() for node in any_cluster.nodes)
     token, valid_ms = a.execute_command("LOCK", "x", "TTL", 20000, "VALUE", "v", "OWNER", "me")
     assert 0 < token < 2**53 and 19801 <= valid_ms < 25000
     for client in (a, b, c):
@@ -64,8 +64,8 @@ def test_inline_commands_with_quotes_and_a_half_close(cluster):
     assert as_dict(*cluster["b"].client().execute_command("HOLDERS", "a b!"))["value"] == "it's"
 
 
-def test_pipelined_replies_keep_their_order(cluster):
-    pipeline = cluster["a"].client().pipeline(transaction=False)
+def test_pipelined_replies_keep_their_order(any_cluster):
+    pipeline = any_cluster["a"].client().pipeline(transaction=False)
     for i in range(500):
         pipeline.execute_command("LOCK", f"n{i}", "TTL", 30000 + i * 10)
         pipeline.execute_command("HOLDERS", f"n{i}")
@@ -93,6 +93,8 @@ def test_a_waiting_lock_holds_back_later_commands(single):
     (["LOCK", "x", "ATLEAST", 86400001], "ATLEAST is"),
     (["LOCK", "x", "TTL"], "lacks its value"),
     (["LOCK", "x", "\x1b[2J", 1], r"'\\x1b\[2J' is no option"),
+    (["LOCK", "x", "SHARED", "SLOTS", 2], "SHARED or SLOTS"),
+    (["LOCK", "x", "OWNER", "a/" * 32], "^LIMIT OWNER is 33 levels"),
     (["UNLOCK", "x", "one"], "token is 'one'"),
     (["SET", "x", 1], "unknown command 'SET'"),
 ])
@@ -144,13 +146,13 @@ def test_a_slow_reader_gets_every_reply(single):
     sender.join()
 
 
-def test_a_lease_ends_unless_it_is_renewed_and_is_never_shortened(cluster):
-    client = cluster["a"].client()
+def test_a_lease_ends_unless_it_is_renewed_and_is_never_shortened(any_cluster):
+    client = any_cluster["a"].client()
     sent = time.monotonic()
     token, _ = client.execute_command("LOCK", "x", "TTL", 1500)
     assert client.execute_command("RENEW", "x", token, "TTL", 100) < 1000
     asked = time.monotonic()
-    _, valid_ms = cluster["b"].client().execute_command("LOCK", "x", "TTL", 100, "WAIT", "FOREVER")
+    _, valid_ms = Wire(any_cluster["b"]).ask("LOCK", "x", "TTL", 100, "WAIT", "FOREVER")
     assert time.monotonic() - sent >= 1.5
     assert 99 < valid_ms <= ((time.monotonic() - asked) * 1000 + 100) / 1.01
     assert client.execute_command("CHECK", "x", token) == 0
@@ -166,9 +168,9 @@ def test_at_least_keeps_the_name_after_its_holder(cluster):
     assert time.monotonic() - sent >= 1.5
 
 
-def test_a_resent_lock_gets_the_same_grant(cluster):
-    token, _ = Wire(cluster["a"]).ask("LOCK", "x", "ID", "i")
-    other = Wire(cluster["b"])
+def test_a_resent_lock_gets_the_same_grant(any_cluster):
+    token, _ = Wire(any_cluster["a"]).ask("LOCK", "x", "ID", "i")
+    other = Wire(any_cluster["b"])
     assert other.ask("LOCK", "x", "ID", "i")[0] == token
     assert other.ask("UNLOCK", "x", token) == 1
     again, _ = other.ask("LOCK", "x", "ID", "i")
@@ -193,10 +195,10 @@ def test_a_resent_lock_keeps_its_place(cluster, closed):
     assert second.read()
 
 
-def test_cancel_removes_a_waiter_or_its_grant(cluster):
-    client = Wire(cluster["a"])
+def test_cancel_removes_a_waiter_or_its_grant(any_cluster):
+    client = Wire(any_cluster["a"])
     client.ask("LOCK", "x", "ID", "holder", "ATLEAST", 60000)
-    waiter, = cluster.queue_up("x", [("b", "ID", "waiter")])
+    waiter, = any_cluster.queue_up("x", [("b", "ID", "waiter")])
     assert [client.ask("CANCEL", "x", i) for i in ("waiter", "nobody", "holder")] == [1, 0, 1]
     assert waiter.read() is None
     assert client.ask("LOCK", "x")
@@ -214,10 +216,10 @@ def test_a_grant_outlives_its_connection(cluster):
     assert once("c", "UNLOCK", "x", token) == 1
 
 
-def test_a_wait_that_times_out_as_the_lock_is_freed_leaves_nothing(cluster):
-    holder, waiter = Wire(cluster["c"]), Wire(cluster["a"])
+def test_a_wait_that_times_out_as_the_lock_is_freed_leaves_nothing(any_cluster):
+    holder, waiter = Wire(any_cluster["c"]), Wire(any_cluster["a"])
     outcomes = set()
-    for i in range(1000):
+    for i in range(1000 if any_cluster["a"].status()["mutex"] == "central" else 200):
         token, _ = holder.ask("LOCK", "x")
         waiter.send("LOCK", "x", "WAIT", 1)
         time.sleep(i % 10 * 0.0003)
@@ -236,8 +238,8 @@ def test_dead_waiters_cost_no_lease(cluster):
     assert Wire(cluster["b"]).ask("LOCK", "x", "WAIT", 20000)
 
 
-def test_of_simultaneous_tries_exactly_one_wins(cluster):
-    wires = [Wire(node) for node in cluster.nodes]
+def test_of_simultaneous_tries_exactly_one_wins(any_cluster):
+    wires = [Wire(node) for node in any_cluster.nodes]
     for i in range(200):
         for wire in wires:
             wire.send("LOCK", f"n{i}")

@@ -12,7 +12,8 @@ struct state {
 
 static void pass(struct contest *c, bool used)
 {
-    contest_send(c, set_of(set_next(c->members, c->self)), (struct mutex_message){MSG_TOKEN, used, 0});
+    contest_send(c, set_of(set_next(c->members, c->self)),
+                 (struct mutex_message){MSG_TOKEN, used, 0});
 }
 
 static void request(struct contest *c)
