@@ -8,6 +8,8 @@ int release_main(int argc, char **argv);
 int check_main(int argc, char **argv);
 int status_main(int argc, char **argv);
 int serve_main(int argc, char **argv);
+int members_main(int argc, char **argv);
+int recover_main(int argc, char **argv);
 int dev_main(int argc, char **argv);
 int bench_main(int argc, char **argv);
 int time_main(int argc, char **argv);

@@ -21,6 +21,8 @@ static const struct subcommand COMMANDS[] = {
     {"check", check_main, "tell whether a token still holds its lock"},
     {"status", status_main, "show the state of the cluster"},
     {"serve", serve_main, "run a node"},
+    {"members", members_main, "list, add and remove the nodes"},
+    {"recover", recover_main, "make a survivor a cluster, when the majority is gone"},
     {"dev", dev_main, "run a throw-away cluster on this machine"},
     {"bench", bench_main, "measure how fast a cluster grants locks"},
     {"time", time_main, "the time, and how wrong it may be"},

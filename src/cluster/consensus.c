@@ -4,20 +4,31 @@ enum { REPEAT_DOUBLINGS_MAX = 5 };
 
 void consensus_init(struct consensus *c, struct links *links)
 {
-    *c = (struct consensus){.links = links};
-    decree_init(&c->decree, links->roster->nodes);
+    *c = (struct consensus){.links = links, .decree = links->store->base};
 }
 
-void consensus_start(struct consensus *c, struct store *store)
+static void start_raft(struct consensus *c)
 {
-    raft_adapter_start(&c->raft, c->links, store);
+    c->running = c->started && c->links->store->listed;
+    if (c->running)
+        raft_adapter_start(&c->raft, c->links, c->links->store);
+}
+
+static void stop_raft(struct consensus *c)
+{
+    if (c->running)
+        raft_adapter_stop(&c->raft);
+}
+
+void consensus_start(struct consensus *c)
+{
     c->started = true;
+    start_raft(c);
 }
 
 void consensus_free(struct consensus *c)
 {
-    if (c->started)
-        raft_adapter_stop(&c->raft);
+    stop_raft(c);
     for (int kind = 0; kind < PROPOSAL_KINDS; kind++)
         buffer_free(&c->own[kind].encoded);
 }
@@ -28,12 +39,38 @@ static void send_decree(struct consensus *c, node_set to)
     links_send(c->links, to, MSG_DECREE);
 }
 
+/* The old Raft has nothing left to decide, so its votes and log can go. The new one may start from
+ * any decree of its roster, not just the first: the entries that led to it then do nothing. */
+static void change_roster(struct consensus *c)
+{
+    stop_raft(c);
+    links_adopt(c->links, &c->decree);
+    start_raft(c);
+    c->raft.campaign_due = c->decree.view.coordinator == links_self(c->links);
+}
+
 static void learn(struct consensus *c, const struct decree *decree, int from)
 {
     if (decree->serial <= c->decree.serial)
         return;
     c->decree = *decree;
     send_decree(c, ~set_of(from));
+    if (c->decree.roster.version != c->links->roster->version)
+        change_roster(c);
+}
+
+void consensus_take_news(struct consensus *c)
+{
+    struct links *links = c->links;
+    if (!links->has_news)
+        return;
+    links->has_news = false;
+    if (links->roster->cluster_id) {
+        learn(c, &links->news, NO_NODE);
+    } else {
+        c->decree = links->news;
+        change_roster(c);
+    }
 }
 
 void consensus_on_link_up(struct consensus *c, int slot)
@@ -145,9 +182,12 @@ void consensus_turn(struct consensus *c)
 {
     for (int kind = 0; kind < PROPOSAL_KINDS; kind++)
         repeat(c, &c->own[kind]);
+    if (!c->running)
+        return;
     raft_adapter_run(&c->raft);
     learn(c, &c->raft.applied, NO_NODE);
-    append_one(c);
+    if (c->running)
+        append_one(c);
 }
 
 struct mono_time consensus_deadline(const struct consensus *c)

@@ -23,6 +23,7 @@ struct consensus {
     struct decree decree; /* The latest that this node knows of. */
     struct raft_adapter raft;
     bool started;
+    bool running; /* Raft is, unless the roster leaves this node out. */
     struct pending_proposal pending[NODES_MAX][PROPOSAL_KINDS];
     struct mono_time pending_until;
     struct own_proposal own[PROPOSAL_KINDS];
@@ -30,7 +31,7 @@ struct consensus {
 
 void consensus_init(struct consensus *c, struct links *links);
 /* Once the cluster has formed. */
-void consensus_start(struct consensus *c, struct store *store);
+void consensus_start(struct consensus *c);
 void consensus_free(struct consensus *c);
 
 /* Replaces this node's proposal of that kind, and repeats it until it is decided or withdrawn.
@@ -38,6 +39,8 @@ void consensus_free(struct consensus *c);
 void consensus_propose(struct consensus *c, const struct proposal *p);
 void consensus_withdraw(struct consensus *c, enum proposal_kind kind);
 
+/* Takes in the decree that the links have heard of, if any. */
+void consensus_take_news(struct consensus *c);
 void consensus_on_link_up(struct consensus *c, int slot);
 void consensus_on_message(struct consensus *c, int from, struct message *m);
 void consensus_on_beat(struct consensus *c);

@@ -1,8 +1,9 @@
 #include "cluster/decree.h"
 
-void decree_init(struct decree *d, node_set voters)
+void decree_init(struct decree *d, const struct roster *roster)
 {
-    *d = (struct decree){.voters = voters, .view.coordinator = NO_NODE};
+    *d = (struct decree){
+        .roster = *roster, .voters = roster_voters(roster), .view.coordinator = NO_NODE};
 }
 
 bool decree_allows(const struct decree *d, const struct proposal *p)
@@ -11,9 +12,12 @@ bool decree_allows(const struct decree *d, const struct proposal *p)
         return false;
     if (p->kind == PROPOSE_LIMITS)
         return p->serial == d->serial;
+    if (p->kind == PROPOSE_ROSTER && !roster_follows(&d->roster, &p->roster))
+        return false;
     /* Any two views then share a node, which cannot acknowledge for both. */
-    return p->view.epoch == d->view.epoch + 1 && set_is_majority(p->view.members, d->voters) &&
-           set_covers(d->voters, p->view.members) && set_has(p->view.members, p->view.coordinator);
+    node_set voters = p->kind == PROPOSE_ROSTER ? roster_voters(&p->roster) : d->voters;
+    return p->view.epoch == d->view.epoch + 1 && set_is_majority(p->view.members, voters) &&
+           set_covers(voters, p->view.members) && set_has(p->view.members, p->view.coordinator);
 }
 
 static void enter_view(struct decree *d, const struct view *next)
@@ -38,8 +42,13 @@ void decree_apply(struct decree *d, const struct proposal *p)
     if (!decree_allows(d, p))
         return;
     d->serial++;
-    if (p->kind == PROPOSE_VIEW) {
+    if (p->kind == PROPOSE_ROSTER) {
+        d->roster = p->roster;
+        d->voters = roster_voters(&p->roster);
+    }
+    if (p->kind != PROPOSE_LIMITS) {
         enter_view(d, &p->view);
+        memcpy(d->reason, p->reason, sizeof d->reason);
         return;
     }
     d->ceiling_s = p->ceiling_s;
@@ -78,8 +87,9 @@ static void view_take(struct reader *in, struct view *view)
 void decree_put(struct buffer *out, const struct decree *d)
 {
     put_number(out, d->serial);
-    put_number(out, d->voters);
+    roster_put(out, &d->roster);
     view_put(out, &d->view);
+    put_text(out, d->reason);
     NODE_SET_EACH (slot, EVERY_SLOT)
         put_number(out, d->attendance[slot]);
     put_number(out, d->ceiling_s);
@@ -90,8 +100,10 @@ void decree_put(struct buffer *out, const struct decree *d)
 void decree_take(struct reader *in, struct decree *d)
 {
     d->serial = take_number(in);
-    d->voters = (node_set)take_at_most(in, EVERY_SLOT);
+    roster_take(in, &d->roster);
+    d->voters = roster_voters(&d->roster);
     view_take(in, &d->view);
+    take_text(in, d->reason, sizeof d->reason);
     NODE_SET_EACH (slot, EVERY_SLOT)
         d->attendance[slot] = take_number(in);
     d->ceiling_s = (unsigned)take_at_most(in, CEILING_MAX_S);
@@ -102,8 +114,11 @@ void decree_take(struct reader *in, struct decree *d)
 void proposal_put(struct buffer *out, const struct proposal *p)
 {
     put_number(out, p->kind);
-    if (p->kind == PROPOSE_VIEW) {
+    if (p->kind == PROPOSE_ROSTER)
+        roster_put(out, &p->roster);
+    if (p->kind != PROPOSE_LIMITS) {
         view_put(out, &p->view);
+        put_text(out, p->reason);
         return;
     }
     put_number(out, p->serial);
@@ -114,8 +129,11 @@ void proposal_put(struct buffer *out, const struct proposal *p)
 void proposal_take(struct reader *in, struct proposal *p)
 {
     *p = (struct proposal){.kind = (enum proposal_kind)take_at_most(in, PROPOSAL_KINDS - 1)};
-    if (p->kind == PROPOSE_VIEW) {
+    if (p->kind == PROPOSE_ROSTER)
+        roster_take(in, &p->roster);
+    if (p->kind != PROPOSE_LIMITS) {
         view_take(in, &p->view);
+        take_text(in, p->reason, sizeof p->reason);
         return;
     }
     p->serial = take_number(in);

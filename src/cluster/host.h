@@ -19,8 +19,9 @@ struct node_entry {
 
 struct settings {
     char name[NODE_NAME_MAX + 1];
-    struct node_entry founders[NODES_MAX]; /* Sorted by name; this node is among them. */
+    struct node_entry founders[NODES_MAX]; /* Sorted by name. */
     int founder_count;
+    struct address join; /* Port 0 for none: this node is then among the founders. */
     int64_t weight;
     struct span failure_timeout;
     char mutex[ALGORITHM_NAME_MAX], election[ALGORITHM_NAME_MAX];

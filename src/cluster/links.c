@@ -1,5 +1,7 @@
 #include "cluster/links.h"
 
+#include <inttypes.h>
+
 #include "base/text.h"
 #include "cluster/hello.h"
 #include "wire/refusal.h"
@@ -12,11 +14,17 @@ enum {
     BODY_KEPT = 1 << 20,
 };
 
+static void fill_own_slot(struct links *l)
+{
+    l->to[links_self(l)].incarnation = l->host->incarnation;
+    l->to[links_self(l)].directory_id = l->store->directory_id;
+    l->to[links_self(l)].weight = l->host->settings.weight;
+}
+
 void links_init(struct links *l, struct host *host, struct store *store)
 {
     *l = (struct links){.host = host, .store = store, .roster = &store->roster};
-    l->to[links_self(l)].incarnation = host->incarnation;
-    l->to[links_self(l)].weight = host->settings.weight;
+    fill_own_slot(l);
 }
 
 void links_free(struct links *l)
@@ -26,6 +34,9 @@ void links_free(struct links *l)
 
 static bool we_dial(const struct links *l, int slot)
 {
+    node_set voters = l->store->base.voters;
+    if (set_has(voters, links_self(l)) != set_has(voters, slot))
+        return set_has(voters, links_self(l));
     return strcmp(links_name(l, links_self(l)), links_name(l, slot)) < 0;
 }
 
@@ -35,7 +46,7 @@ static void end_dial(struct links *l, int slot)
     if (link->dial)
         channel_close(l->host, link->dial);
     link->dial = NULL;
-    bool eager = we_dial(l, slot) && !link->problem.text[0];
+    bool eager = (l->store->listed ? we_dial(l, slot) : !l->excused) && !link->problem.text[0];
     link->dial_at = host_after(l->host, eager ? links_beat(l) : host_timeouts(l->host, 2));
 }
 
@@ -67,7 +78,7 @@ void links_drop(struct links *l, int slot, const char *why)
 
 static void say_hello(struct links *l, struct channel *channel)
 {
-    hello_put(links_compose(l), l->host, l->roster);
+    hello_put(links_compose(l), l->store);
     message_put(&channel->out, MSG_HELLO, lamport_tick(&l->host->lamport), buffer_bytes(&l->body));
     channel_touch(l->host, channel);
 }
@@ -88,29 +99,60 @@ void links_dial(struct links *l, int slot, struct channel *channel)
     say_hello(l, channel);
 }
 
-/* From here on links carry the cluster's id, so all are made anew once it is on disk. */
-static void form(struct links *l, const uint64_t directory_ids[NODES_MAX])
+void links_log_roster(const struct links *l)
 {
-    roster_form(l->roster, directory_ids);
-    l->store->changed = true;
-    l->open = false;
-    NODE_SET_EACH (slot, links_peers(l)) {
-        if (l->to[slot].channel)
+    const struct roster *r = &l->store->base.roster;
+    const char *name = l->store->name;
+    if (l->store->listed)
+        host_log(l->host, "node %s of cluster %016" PRIx64 " (%s)", name, r->cluster_id,
+                 roster_list(r, r->nodes).text);
+    else
+        host_log(l->host, "node %s is no longer in cluster %016" PRIx64 " (%s); asking it to confirm",
+                 name, r->cluster_id, roster_list(r, r->nodes).text);
+}
+
+void links_adopt(struct links *l, const struct decree *decree)
+{
+    struct roster before = *l->roster;
+    bool was_listed = l->store->listed;
+    store_rebase(l->store, decree);
+    store_locate(l->store);
+    l->removed = !l->store->listed && (was_listed || l->removed);
+    l->excused = false;
+    /* From here on links carry the cluster's id, so all are made anew once it is on disk. */
+    if (!before.cluster_id)
+        l->open = false;
+    else if (was_listed != l->store->listed)
+        links_log_roster(l);
+
+    bool settled = l->open && l->store->listed && links_self(l) == before.self;
+    NODE_SET_EACH (slot, EVERY_SLOT) {
+        struct link *link = &l->to[slot];
+        if (link->channel && settled && before.added[slot] == l->roster->added[slot] &&
+            roster_admits(l->roster, before.names[slot], link->directory_id) == slot)
+            continue;
+        if (link->channel)
             close_link(l, slot);
         end_dial(l, slot);
-        l->to[slot].dial_at = l->host->now;
+        link->dial_at = l->host->now;
+        link->strikes = 0;
+        problem_clear(&link->problem);
     }
+    problem_clear(&l->stranger);
+    fill_own_slot(l);
 }
 
 static void form_if_all_met(struct links *l)
 {
-    if (l->roster->cluster_id || l->up != links_peers(l))
+    if (l->roster->cluster_id || !l->store->listed || l->up != links_peers(l))
         return;
-    uint64_t directory_ids[NODES_MAX];
-    memcpy(directory_ids, l->roster->directory_ids, sizeof directory_ids);
-    NODE_SET_EACH (slot, l->up)
+    uint64_t directory_ids[NODES_MAX] = {0};
+    NODE_SET_EACH (slot, l->roster->nodes)
         directory_ids[slot] = l->to[slot].directory_id;
-    form(l, directory_ids);
+    struct roster roster = l->store->base.roster;
+    roster_form(&roster, directory_ids);
+    decree_init(&l->news, &roster);
+    l->has_news = true;
 }
 
 static void bring_up(struct links *l, int slot, struct channel *channel, const struct hello *hello)
@@ -123,7 +165,8 @@ static void bring_up(struct links *l, int slot, struct channel *channel, const s
     link->channel = channel;
     link->serial++;
     link->incarnation = hello->incarnation;
-    link->directory_id = hello->roster.directory_ids[slot];
+    link->directory_id = hello->directory_id;
+    link->protocol = hello_protocol(hello);
     link->weight = hello->weight;
     link->failure_timeout = hello->failure_timeout;
     link->up_since = link->last_heard = l->host->now;
@@ -149,31 +192,63 @@ static int dialled_on(const struct links *l, const struct channel *channel)
     return NO_NODE;
 }
 
+static void refuse(struct links *l, int slot, const struct error *err)
+{
+    bool known = set_has(links_peers(l) & ~l->up, slot);
+    problem_set(l->host, known ? &l->to[slot].problem : &l->stranger, "%s", err->text);
+    if (!known)
+        l->stranger_until = host_after(l->host, host_timeouts(l->host, 10));
+}
+
+/* Deals with a hello that is about the roster and asks for no link, and returns whether it was. */
+static bool exchange_rosters(struct links *l, const struct hello *hello)
+{
+    const struct store *store = l->store;
+    const struct roster *theirs = &hello->base.roster;
+    if (hello_is_ahead(hello, store)) {
+        /* A directory is not bound to a cluster that has no place for it. */
+        l->news = hello->base;
+        l->has_news = l->roster->cluster_id ||
+                      roster_admits(theirs, store->name, store->directory_id) != NO_NODE;
+        return l->has_news;
+    }
+    if (!theirs->cluster_id)
+        return false;
+    int sender = roster_admits(theirs, hello->name, hello->directory_id);
+    if (!store->listed && !l->excused && theirs->version == l->roster->version &&
+        hello->base_saved && set_has(hello->base.voters, sender)) {
+        l->excused = true;
+        host_log(l->host,
+                 "this node has been removed; to bring it back, run 'baton members add "
+                 "%s=HOST:PORT' and start it",
+                 store->name);
+    }
+    return !store->listed || sender == NO_NODE;
+}
+
 /* Returns the sender, or records why it is refused. */
 static int identify(struct links *l, int dialled, struct message *message, struct hello *hello)
 {
     struct error err;
     hello_take(&message->body, hello);
     bool readable = message->kind == MSG_HELLO && !message->body.failed;
-    int slot = readable ? roster_find(l->roster, hello_sender(hello)) : NO_NODE;
-
     if (!readable && dialled == NO_NODE)
         return NO_NODE;
-    if (!readable)
-        error_set(&err, "what answers at the address of node %s is not a baton node",
-                  links_name(l, dialled));
-    else if (dialled != NO_NODE && slot != dialled)
-        error_set(&err, "node %s answers at the address given for node %s", hello_sender(hello),
-                  links_name(l, dialled));
-    else if (hello_check(hello, &l->host->settings, l->roster, &err))
-        return slot;
+    int slot = readable ? roster_find(l->roster, hello->name) : NO_NODE;
 
-    if (dialled != NO_NODE)
-        slot = dialled;
-    bool known = set_has(links_peers(l) & ~l->up, slot);
-    problem_set(l->host, known ? &l->to[slot].problem : &l->stranger, "%s", err.text);
-    if (!known)
-        l->stranger_until = host_after(l->host, host_timeouts(l->host, 10));
+    if (!readable) {
+        error_set(&err, "what answers at %s is not a baton node",
+                  address_show(&l->roster->addresses[dialled]).text);
+    } else if (hello_check(hello, l->store, &err)) {
+        if (exchange_rosters(l, hello))
+            return NO_NODE;
+        if (dialled != NO_NODE && slot != dialled && l->store->listed)
+            error_set(&err, "node %s answers at the address given for node %s", hello->name,
+                      links_name(l, dialled));
+        else if (hello_check_listed(hello, l->store, &err))
+            return slot;
+    }
+    refuse(l, dialled != NO_NODE ? dialled : slot, &err);
     return NO_NODE;
 }
 
@@ -182,14 +257,13 @@ static bool accept_peer(struct links *l, int slot, bool dialled, struct channel 
                         const struct hello *hello)
 {
     struct link *link = &l->to[slot];
+    const struct roster *theirs = &hello->base.roster;
     if (!link->channel)
         problem_clear(&link->problem);
-    if (hello->roster.cluster_id && !l->roster->cluster_id) {
-        form(l, hello->roster.directory_ids);
-        return false;
-    }
-    if (hello->roster.cluster_id != l->roster->cluster_id)
-        return false; /* It adopts ours now, and calls again. */
+    if (theirs->cluster_id != l->roster->cluster_id || theirs->version != l->roster->version)
+        return false; /* It adopts our roster now, and calls again. */
+    if (l->roster->cluster_id && !(l->store->base.voters & (set_of(slot) | set_of(links_self(l)))))
+        return false; /* Neither can vouch for the other's address. */
     if (dialled != we_dial(l, slot)) {
         if (!dialled && !link->dial)
             link->dial_at = l->host->now;
@@ -306,6 +380,22 @@ void links_send(struct links *l, node_set to, enum message_kind kind)
         message_put(&channel->out, kind, lamport_tick(&l->host->lamport), buffer_bytes(&l->body));
         channel_touch_first(l->host, channel);
     }
+}
+
+bool links_heavier(const struct links *l, int a, int b)
+{
+    if (l->to[a].weight != l->to[b].weight)
+        return l->to[a].weight > l->to[b].weight;
+    return strcmp(links_name(l, a), links_name(l, b)) > 0;
+}
+
+int links_heaviest(const struct links *l, node_set nodes)
+{
+    int heaviest = NO_NODE;
+    NODE_SET_EACH (slot, nodes)
+        if (heaviest == NO_NODE || links_heavier(l, slot, heaviest))
+            heaviest = slot;
+    return heaviest;
 }
 
 node_set links_present(const struct links *l, const struct view *view)

@@ -1,7 +1,8 @@
 /* One link to each other node, and the failure detector: a link is up only while its peer is heard.
  *
  * Of two nodes, the one with the lesser name dials. The other's dial only exchanges hellos: it
- * tells a restarted node's peers to call now, and lets both ends see settings that disagree. */
+ * tells a restarted node's peers to call now, and lets both ends see settings that disagree. But a
+ * voter always dials an invited node, so only what answers at the invited address can join. */
 #pragma once
 
 #include "cluster/store.h"
@@ -12,6 +13,7 @@ struct link {
     struct channel *dial;    /* Our call, until it is answered. */
     uint64_t serial;         /* Counts the times that the link came up. */
     uint64_t incarnation, directory_id;
+    unsigned protocol; /* The newest that both ends speak. */
     int64_t weight;
     struct span failure_timeout; /* The peer's. */
     struct mono_time up_since, last_heard;
@@ -31,6 +33,10 @@ struct links {
     struct buffer body;  /* Of the message being written. */
     struct problem stranger;
     struct mono_time stranger_until;
+    struct decree news; /* With a later roster, from a hello or from the founders' meeting. */
+    bool has_news;
+    bool removed; /* This process has seen the roster drop this node. */
+    bool excused; /* It is not listed, and a voter has that roster on disk. */
 };
 
 void links_init(struct links *l, struct host *host, struct store *store);
@@ -41,12 +47,18 @@ int links_to_dial(const struct links *l);
 void links_dial(struct links *l, int slot, struct channel *channel);
 
 /* Handles the first message on a channel. Returns the peer, or NO_NODE if it closed the channel.
- * This is also where the cluster forms: the roster then gains its id, and the links close. */
+ * This is also where the cluster forms, and where a node hears of changes that it missed. */
 int links_on_hello(struct links *l, struct channel *channel, struct message *message);
 /* One end would not have the other. If the channel is a dial, that is a problem to report. */
 void links_on_refused(struct links *l, struct channel *channel, const char *why);
 void links_on_closed(struct links *l, const struct channel *channel);
 void links_drop(struct links *l, int slot, const char *why);
+
+/* Rebases the store on `decree`, and closes the links that do not fit its roster. */
+void links_adopt(struct links *l, const struct decree *decree);
+
+/* Says what this node is to the cluster. */
+void links_log_roster(const struct links *l);
 
 /* Drops the links that have been silent too long. */
 void links_turn(struct links *l);
@@ -84,6 +96,10 @@ static inline const char *links_name(const struct links *l, int slot)
 {
     return slot == NO_NODE ? "" : l->roster->names[slot];
 }
+
+/* Ties go to the greater name. */
+bool links_heavier(const struct links *l, int a, int b);
+int links_heaviest(const struct links *l, node_set nodes);
 
 /* The members of `view` that are within reach, in the incarnation that it lists. */
 node_set links_present(const struct links *l, const struct view *view);

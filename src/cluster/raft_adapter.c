@@ -21,6 +21,11 @@ static struct raft_adapter *adapter_of(struct raft_io *io)
     return io->impl;
 }
 
+static uint64_t version_of(const struct raft_adapter *a)
+{
+    return a->store->base.roster.version;
+}
+
 static int defer(struct raft_adapter *a, struct raft_completion completion)
 {
     a->completions = mem_grow(a->completions, a->completion_count, &a->completion_capacity,
@@ -105,6 +110,7 @@ static int io_send(struct raft_io *io, struct raft_io_send *request,
     struct raft_message guarded = *message;
     raft_guard_outgoing(&a->guards, &a->raft, &guarded);
     struct buffer *body = links_compose(a->links);
+    put_number(body, version_of(a));
     raft_message_put(body, &guarded);
     put_number(&a->outbox, (uint64_t)raft_slot_of(message->server_id));
     put_bytes(&a->outbox, buffer_bytes(body));
@@ -159,7 +165,8 @@ static int fsm_apply(struct raft_fsm *fsm, const struct raft_buffer *entry, void
     struct reader in = {.rest = raft_buffer_bytes(entry)};
     struct proposal proposal;
     proposal_take(&in, &proposal);
-    if (!in.failed)
+    /* What follows a change of the roster is for the next voters to decide. */
+    if (!in.failed && a->applied.roster.version == version_of(a))
         decree_apply(&a->applied, &proposal);
     *result = NULL;
     return 0;
@@ -252,11 +259,14 @@ void raft_adapter_stop(struct raft_adapter *a)
 
 void raft_adapter_on_message(struct raft_adapter *a, int from, struct bytes body)
 {
+    struct reader in = {.rest = body};
+    if (take_number(&in) != version_of(a))
+        return;
     /* Raft recovers from lost messages. A backlog of old ones would only keep it behind. */
     if (a->inbox.size > INBOX_MAX)
         a->inbox.size = 0;
     put_number(&a->inbox, (uint64_t)from);
-    put_bytes(&a->inbox, body);
+    put_bytes(&a->inbox, in.rest);
 }
 
 int raft_adapter_leader(struct raft_adapter *a)

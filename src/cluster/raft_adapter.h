@@ -1,7 +1,10 @@
 /* Runs libraft on our links, our store and our clock.
  *
  * While the store has anything unsaved, Raft is frozen: it sends nothing, and is given nothing.
- * The rest of the node goes on, so a slow disk delays only this node's vote. */
+ * The rest of the node goes on, so a slow disk delays only this node's vote.
+ *
+ * libraft's own changes of membership are faulty, and are not used. Each version of the roster has
+ * a Raft of its own instead, with fixed voters, whose last act is to decide the next version. */
 #pragma once
 
 #include "cluster/decree.h"

@@ -3,17 +3,14 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
-#include "cluster/decree.h"
-
 static const struct bytes MAGIC = {"baton\n", 6};
 
-/* The first snapshot is the same on every founder, so Raft needs no bootstrap. */
-static void found(struct store *s)
+void store_rebase(struct store *s, const struct decree *decree)
 {
-    struct decree decree;
     struct buffer data = {0};
-    decree_init(&decree, s->roster.nodes);
-    decree_put(&data, &decree);
+    decree_put(&data, decree);
+    s->base = *decree;
+    s->base_saved = s->base_in_image = false;
 
     struct raft_server servers[NODES_MAX];
     struct raft_snapshot snapshot = {
@@ -24,12 +21,49 @@ static void found(struct store *s)
         .bufs = &(struct raft_buffer){data.data, data.size},
         .n_bufs = 1,
     };
-    NODE_SET_EACH (slot, s->roster.nodes)
+    NODE_SET_EACH (slot, decree->voters)
         servers[snapshot.configuration.n++] =
             (struct raft_server){.id = raft_id_of(slot), .role = RAFT_VOTER};
     s->term = 1;
+    s->vote = 0;
     store_set_snapshot(s, &snapshot, 0);
     buffer_free(&data);
+}
+
+static void take_founders_addresses(struct roster *r, const struct settings *settings)
+{
+    for (int i = 0; i < settings->founder_count; i++) {
+        int slot = roster_find(r, settings->founders[i].name);
+        if (set_has(r->founders, slot))
+            r->addresses[slot] = settings->founders[i].address;
+    }
+}
+
+/* This may hide a namesake, or some other node if the roster is full. Enough are left to call. */
+static int borrow_slot(struct roster *r, const struct node_entry *node)
+{
+    int slot = roster_find(r, node->name);
+    if (slot == NO_NODE)
+        slot = r->nodes == EVERY_SLOT ? (r->self + 1) % NODES_MAX : roster_free_slot(r);
+    roster_set(r, slot, node);
+    return slot;
+}
+
+void store_locate(struct store *s)
+{
+    const struct settings *settings = &s->host->settings;
+    struct roster *r = &s->roster;
+    *r = s->base.roster;
+    take_founders_addresses(r, settings);
+    r->self = roster_admits(r, s->name, s->directory_id);
+    s->listed = r->self != NO_NODE;
+    if (s->listed)
+        return;
+    struct node_entry self = {0};
+    memcpy(self.name, s->name, sizeof self.name);
+    r->self = borrow_slot(r, &self);
+    if (settings->join.port)
+        borrow_slot(r, &(struct node_entry){.address = settings->join});
 }
 
 static XXH64_canonical_t checksum(const char *data, size_t size)
@@ -37,6 +71,20 @@ static XXH64_canonical_t checksum(const char *data, size_t size)
     XXH64_canonical_t sum;
     XXH64_canonicalFromHash(&sum, XXH64(data, size, 0));
     return sum;
+}
+
+bool store_snapshot_decree(const struct store *s, struct decree *decree)
+{
+    struct raft_snapshot *snapshot =
+        raft_snapshot_take(&(struct reader){.rest = buffer_bytes(&s->snapshot)});
+    if (!snapshot)
+        return false;
+    struct reader data = {.rest = raft_buffer_bytes(&snapshot->bufs[0])};
+    decree_take(&data, decree);
+    bool joined = s->first_index > 0 && s->first_index <= snapshot->index + 1 &&
+                  s->first_index + s->entry_count > snapshot->index;
+    raft_snapshot_free(snapshot);
+    return joined && !data.failed;
 }
 
 static bool decode_raft(struct store *s, struct reader *in)
@@ -51,22 +99,16 @@ static bool decode_raft(struct store *s, struct reader *in)
     for (; entries.rest.size > 0; s->entry_count++)
         raft_entry_peek(&entries);
 
-    struct raft_snapshot *decoded = raft_snapshot_take(&snapshot);
-    if (!decoded)
-        return false;
-    bool joined = s->first_index > 0 && s->first_index <= decoded->index + 1 &&
-                  s->first_index + s->entry_count > decoded->index;
     struct decree decree;
-    struct reader data = {.rest = raft_buffer_bytes(&decoded->bufs[0])};
-    decree_take(&data, &decree);
-    raft_snapshot_free(decoded);
-    return joined && !data.failed && !entries.failed && !in->failed;
+    return store_snapshot_decree(s, &decree) && !entries.failed && !in->failed;
 }
 
-static bool decode(struct store *s, struct bytes image, struct error *err)
+bool store_decode(struct store *s, struct bytes image, struct error *err)
 {
-    static const char DAMAGED[] = "it is damaged (%s), and a node that forgets its votes could "
-                                  "grant a lock twice; it will not start from this file";
+    static const char DAMAGED[] =
+        "it is damaged (%s), and a node that forgets its votes could grant a lock twice; delete "
+        "it, run 'baton members remove' and 'baton members add' for this node, and start it with "
+        "--join";
     size_t sum_size = sizeof(XXH64_canonical_t);
     if (image.size < MAGIC.size + sum_size || memcmp(image.data, MAGIC.data, MAGIC.size) != 0)
         return error_set(err, DAMAGED, "it does not start as baton's data does");
@@ -81,35 +123,53 @@ static bool decode(struct store *s, struct bytes image, struct error *err)
                          "it has data format %" PRIu64 ", and this release reads format %d; run "
                          "the release that wrote it, or a later one",
                          format, STORE_FORMAT);
-    roster_take(&in, &s->roster);
-    return decode_raft(s, &in) || error_set(err, DAMAGED, "its contents make no sense");
+    take_text(&in, s->name, sizeof s->name);
+    s->directory_id = take_number(&in);
+    decree_take(&in, &s->base);
+    s->base_saved = s->base_in_image = true;
+    return (decode_raft(s, &in) && roster_valid_name(s->name)) ||
+           error_set(err, DAMAGED, "its contents make no sense");
+}
+
+/* Whether the settings list the nodes that the directory does. Once those have been changed, the
+ * directory alone knows. */
+static bool check_founders(const struct roster *ours, const struct roster *wanted,
+                           struct error *err)
+{
+    if (ours->version > 0 || roster_same_names(ours, wanted))
+        return true;
+    struct name_list names = roster_list(ours, ours->nodes);
+    if (!wanted->nodes)
+        return error_set(err,
+                         "it belongs to a cluster that was founded by %s; to --join another, use "
+                         "an empty directory",
+                         names.text);
+    return error_set(err,
+                     "it belongs to a cluster of the nodes %s, not %s; correct --node or --data, "
+                     "and change the nodes with 'baton members'",
+                     names.text, roster_list(wanted, wanted->nodes).text);
 }
 
 bool store_open(struct store *s, struct host *host, const struct bytes *image, struct error *err)
 {
-    *s = (struct store){.host = host};
-    struct roster wanted;
-    roster_found(&wanted, &host->settings, host_new_id(host));
-    if (image && !decode(s, *image, err))
+    *s = (struct store){.host = host, .directory_id = host_new_id(host)};
+    if (image && !store_decode(s, *image, err))
         return false;
 
     /* Until the cluster forms nothing has been promised, so a mistyped list can be put right. */
-    if (!s->roster.cluster_id) {
-        if (image)
-            wanted.directory_ids[wanted.self] = s->roster.directory_ids[s->roster.self];
-        s->roster = wanted;
-        found(s);
+    struct roster wanted;
+    roster_found(&wanted, &host->settings);
+    if (!s->base.roster.cluster_id) {
+        struct decree decree;
+        decree_init(&decree, &wanted);
+        memcpy(s->name, host->settings.name, sizeof s->name);
+        store_rebase(s, &decree);
     }
-    if (strcmp(s->roster.names[s->roster.self], host->settings.name) != 0)
-        return error_set(err, "it belongs to node %s, not %s; correct --name or --data",
-                         s->roster.names[s->roster.self], host->settings.name);
-    if (!roster_same_names(&s->roster, &wanted))
-        return error_set(err,
-                         "it belongs to a cluster of the nodes %s, not %s; correct --node or "
-                         "--data",
-                         roster_list(&s->roster, s->roster.nodes).text,
-                         roster_list(&wanted, wanted.nodes).text);
-    return true;
+    if (strcmp(s->name, host->settings.name) != 0)
+        return error_set(err, "it belongs to node %s, not %s; correct --name or --data", s->name,
+                         host->settings.name);
+    store_locate(s);
+    return check_founders(&s->base.roster, &wanted, err);
 }
 
 void store_free(struct store *s)
@@ -159,15 +219,15 @@ void store_set_snapshot(struct store *s, const struct raft_snapshot *snapshot, u
     s->changed = true;
 }
 
-bool store_take_image(struct store *s, struct bytes *image)
+struct bytes store_encode(struct store *s)
 {
-    if (!s->changed || s->writing || !host_reached(s->host, s->since))
-        return false;
     struct buffer *out = &s->image;
     out->size = 0;
     buffer_append(out, MAGIC.data, MAGIC.size);
     put_number(out, STORE_FORMAT);
-    roster_put(out, &s->roster);
+    put_text(out, s->name);
+    put_number(out, s->directory_id);
+    decree_put(out, &s->base);
     put_number(out, s->term);
     put_number(out, s->vote);
     put_number(out, s->first_index);
@@ -175,11 +235,17 @@ bool store_take_image(struct store *s, struct bytes *image)
     put_bytes(out, buffer_bytes(&s->entries));
     XXH64_canonical_t sum = checksum(out->data, out->size);
     buffer_append(out, &sum, sizeof sum);
+    return buffer_bytes(out);
+}
 
+bool store_take_image(struct store *s, struct bytes *image)
+{
+    if (!s->changed || s->writing || !host_reached(s->host, s->since))
+        return false;
     s->changed = false;
-    s->writing = true;
+    s->writing = s->base_in_image = true;
     s->since = s->host->now;
-    *image = buffer_bytes(out);
+    *image = store_encode(s);
     return true;
 }
 
@@ -203,6 +269,7 @@ void store_on_written(struct store *s, const char *failure)
         host_log(s->host, "the disk works well again");
         problem_clear(&s->problem);
     }
+    s->base_saved |= s->base_in_image && !failure;
     s->writing = false;
 }
 

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "cluster/mesh.h"
+#include "cluster/reasons.h"
 
 void views_init(struct views *v, struct links *links, struct consensus *consensus, bool meshed)
 {
@@ -43,9 +45,9 @@ void views_install(struct views *v)
     views_own(v)->serving = false;
 
     if (v->member || was_member)
-        host_log(host, "view %" PRIu64 ": %s coordinates %s", next->epoch,
+        host_log(host, "view %" PRIu64 ": %s coordinates %s (%s)", next->epoch,
                  links_name(v->links, next->coordinator),
-                 roster_list(v->links->roster, next->members).text);
+                 roster_list(v->links->roster, next->members).text, text_show_string(v->consensus->decree.reason).text);
 }
 
 void views_on_link_down(struct views *v, int slot)
@@ -100,6 +102,11 @@ node_set views_staying(const struct views *v)
     return staying;
 }
 
+static node_set staying_voters(const struct views *v)
+{
+    return views_staying(v) & v->consensus->decree.voters;
+}
+
 /* The stance of the coordinator, or NULL if it is out of reach or has restarted. */
 static const struct stance *coordinator_stance(const struct views *v)
 {
@@ -140,13 +147,6 @@ static node_set workable(const struct views *v, node_set candidates)
     return v->meshed ? mesh_largest(v, candidates) : candidates | set_of(links_self(v->links));
 }
 
-static bool heavier(const struct links *links, int a, int b)
-{
-    if (links->to[a].weight != links->to[b].weight)
-        return links->to[a].weight > links->to[b].weight;
-    return strcmp(links_name(links, a), links_name(links, b)) > 0;
-}
-
 /* Members come first: they have the table, so a failover to one copies nothing. */
 static void brief_election(struct views *v)
 {
@@ -157,12 +157,12 @@ static void brief_election(struct views *v)
     NODE_SET_EACH (slot, links->roster->nodes) {
         e->rank[slot] = set_has(members, slot) ? NODES_MAX : 0;
         NODE_SET_EACH (other, links->roster->nodes)
-            e->rank[slot] += heavier(links, slot, other);
+            e->rank[slot] += links_heavier(links, slot, other);
         if (v->stances[slot].willing)
             e->willing |= set_of(slot);
     }
     if (!host_reached(links->host, v->patient_until) && !v->member &&
-        e->willing != links->roster->nodes)
+        e->willing != v->consensus->decree.voters)
         e->willing &= ~set_of(links_self(links));
 }
 
@@ -180,10 +180,7 @@ void views_on_message(struct views *v, int from, struct message *m)
 static void consider_yielding(struct views *v)
 {
     struct host *host = v->links->host;
-    int self = links_self(v->links), heaviest = self;
-    NODE_SET_EACH (slot, v->view.members)
-        if (heavier(v->links, slot, heaviest))
-            heaviest = slot;
+    int self = links_self(v->links), heaviest = links_heaviest(v->links, v->view.members);
     if (heaviest == self || !host_reached(host, v->yield_after))
         return;
     const struct stance *stance = &v->stances[heaviest];
@@ -202,7 +199,7 @@ static void take_own_stance(struct views *v, bool serving)
     node_set proven = links_reach(v->links) & v->view.members & ~own->broken;
     own->hears = proven | steady(v, links_reach(v->links) & ~proven);
     own->serving = serving;
-    own->willing = !own->stopping && views_is_majority(v, workable(v, views_staying(v))) &&
+    own->willing = !own->stopping && set_has(v->consensus->decree.voters, links_self(v->links)) && views_is_majority(v, workable(v, staying_voters(v))) &&
                    host_reached(v->links->host, v->yield_until);
     const struct stance *coordinator = coordinator_stance(v);
     own->vacant = !coordinator || (coordinator->epoch == v->view.epoch && !coordinator->willing);
@@ -243,7 +240,8 @@ static bool propose(struct views *v, node_set prepared)
     if (!views_own(v)->willing || !(elected || views_coordinating(v)))
         return false;
     int self = links_self(v->links);
-    node_set staying = views_staying(v), sound = links_present(v->links, &v->view) & ~unsound(v);
+    node_set staying = staying_voters(v);
+    node_set sound = links_present(v->links, &v->view) & ~unsound(v);
     node_set members = workable(v, (sound | prepared) & staying);
     if (views_coordinating(v) && members == v->view.members && !any_link_broken(v))
         return false;
@@ -253,6 +251,7 @@ static bool propose(struct views *v, node_set prepared)
     struct proposal p = {.kind = PROPOSE_VIEW, .view = {v->view.epoch + 1, self, members, {0}}};
     NODE_SET_EACH (slot, members)
         p.view.incarnations[slot] = v->links->to[slot].incarnation;
+    reasons_explain(v, &p);
     consensus_propose(v->consensus, &p);
     return true;
 }

@@ -14,18 +14,9 @@
 
 enum { WEIGHT_MAX = 1000000000, TIMEOUT_LEAST_MS = 50, TIMEOUT_MOST_MS = 60000 };
 
-static bool copy_name(char name[static NODE_NAME_MAX + 1], struct bytes text, struct error *err)
-{
-    snprintf(name, NODE_NAME_MAX + 1, "%.*s", (int)text.size, text.data);
-    return (text.size <= NODE_NAME_MAX && roster_valid_name(name)) ||
-           error_set(err,
-                     "'%s' is no name for a node; use 1 to %d letters, digits, '.', '-' or '_'",
-                     text_show(text).text, NODE_NAME_MAX);
-}
-
 static bool set_name(struct config *config, const char *value, struct error *err)
 {
-    return copy_name(config->settings.name, bytes_of(value), err);
+    return roster_parse_name(bytes_of(value), config->settings.name, err);
 }
 
 static bool set_data(struct config *config, const char *value, struct error *err)
@@ -38,14 +29,7 @@ static bool add_node(struct config *config, const char *value, struct error *err
 {
     struct settings *s = &config->settings;
     struct node_entry node;
-    const char *address = value + strcspn(value, "=");
-    struct bytes name = {value, (size_t)(address - value)};
-    if (!*address++)
-        return error_set(err, "'%s' is not NAME=HOST:PORT", text_show_string(value).text);
-    while (name.size > 0 && name.data[name.size - 1] == ' ')
-        name.size--;
-    if (!copy_name(node.name, name, err) ||
-        !address_parse(address + strspn(address, " "), DEFAULT_PORT, &node.address, err))
+    if (!roster_parse_node(value, &node, err))
         return false;
     for (int i = 0; i < s->founder_count; i++) {
         if (strcmp(s->founders[i].name, node.name) == 0)
@@ -59,6 +43,11 @@ static bool add_node(struct config *config, const char *value, struct error *err
                          NODES_MAX);
     s->founders[s->founder_count++] = node;
     return true;
+}
+
+static bool set_join(struct config *config, const char *value, struct error *err)
+{
+    return address_parse(value, DEFAULT_PORT, &config->settings.join, err);
 }
 
 static bool set_listen(struct config *config, const char *value, struct error *err)
@@ -107,6 +96,7 @@ const struct config_key CONFIG_KEYS[] = {
     {"data", "DIR", "its directory (default: ~/.local/state/baton/NAME)", set_data, false},
     {"node", "NAME=HOST:PORT", "repeated: the 1 to 9 founding nodes (default: this one)", add_node,
      true},
+    {"join", "HOST:PORT", "a node of the cluster that this one is added to", set_join, false},
     {"listen", "HOST:PORT", "where to bind, if not this node's own address", set_listen, false},
     {"weight", "N", "the heaviest live node coordinates (default: 0)", set_weight, false},
     {"election", "NAME", "bully (the default) or ring", set_election, false},
@@ -210,6 +200,8 @@ static bool complete(struct config *config, struct error *err)
     qsort(s->founders, (size_t)s->founder_count, sizeof alone, by_name);
     const struct node_entry *self =
         bsearch(&alone, s->founders, (size_t)s->founder_count, sizeof alone, by_name);
+    if (!self && s->join.port && config->listen.port)
+        return true;
     if (!self)
         return error_set(err,
                          "this node, %s, is not among the nodes; set --name to one of them, or "

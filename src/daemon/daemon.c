@@ -235,6 +235,8 @@ bool daemon_run(const struct config *config, struct error *err)
     struct daemon *d = mem_alloc(sizeof *d);
     d->storage = (struct storage){.on_saved = on_saved, .context = d};
     bool served = create_node(d, config, err) && serve(d, config, err);
+    if (served && members_has_left(d->node) && !d->node->links.removed)
+        served = error_set(err, "node %s is no longer in its cluster", config->settings.name);
     if (d->node)
         node_destroy(d->node);
     storage_close(&d->storage);

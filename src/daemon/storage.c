@@ -112,6 +112,14 @@ static void write_state(uv_work_t *work)
         close(fd);
 }
 
+bool storage_save_now(struct storage *s, struct bytes image, struct error *err)
+{
+    s->image = image;
+    write_state(&s->work);
+    return !s->result ||
+           error_set(err, "cannot write to the data directory: %s", strerror(s->result));
+}
+
 static void on_written(uv_work_t *work, int status)
 {
     struct storage *s = CONTAINER_OF(work, struct storage, work);

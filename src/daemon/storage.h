@@ -25,5 +25,7 @@ bool storage_open(struct storage *s, const char *path, struct buffer *image, boo
                   struct error *err);
 void storage_close(struct storage *s);
 
+/* Blocks until it is on disk. */
+bool storage_save_now(struct storage *s, struct bytes image, struct error *err);
 /* One at a time. The image must last until `on_saved` is called. */
 void storage_save(struct storage *s, uv_loop_t *loop, struct bytes image);

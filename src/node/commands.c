@@ -43,6 +43,11 @@ static void run_now(const struct call *c)
         resp_put_error(c->out, "ERR use NOW, or NOW SOURCES");
 }
 
+static void run_members(const struct call *c)
+{
+    members_run(c->session, c->args, c->count);
+}
+
 static void run_quit(const struct call *c)
 {
     resp_put_status(c->out, "OK");
@@ -186,6 +191,7 @@ static const struct {
 } COMMANDS[] = {
     {"PING", 0, 1, run_ping},
     {"STATUS", 0, 0, run_status},
+    {"MEMBERS", 0, COMMAND_WORDS_MAX, run_members},
     {"NOW", 0, 1, run_now},
     {"ECHO", 1, 1, run_ping},
     {"HELLO", 0, COMMAND_WORDS_MAX, run_hello},

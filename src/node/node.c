@@ -72,6 +72,7 @@ static void set_time(struct node *n, struct mono_time now)
 /* Tells every part of links that have changed and of a new view, before anything else happens. */
 static void settle(struct node *n)
 {
+    consensus_take_news(&n->consensus);
     node_set fell = n->links.fell, rose = n->links.rose;
     n->links.fell = n->links.rose = 0;
     if (!n->consensus.started)
@@ -295,6 +296,8 @@ bool node_has_stopped(const struct node *n)
 {
     const struct views *v = &n->views;
     const struct book *book = &n->ledger.book;
+    if (members_has_left(n))
+        return true;
     if (n->stop_by.ns == MONO_NEVER.ns)
         return false;
     if (host_reached(&n->host, n->stop_by) || !views_is_majority(v, links_reach(&n->links)))
@@ -315,9 +318,8 @@ static void open_links(struct node *n)
     n->links.open = true;
     if (!n->store.roster.cluster_id)
         return;
-    host_log(&n->host, "node %s of cluster %016" PRIx64 " (%s)", n->host.settings.name,
-             n->store.roster.cluster_id, roster_list(&n->store.roster, n->store.roster.nodes).text);
-    consensus_start(&n->consensus, &n->store);
+    links_log_roster(&n->links);
+    consensus_start(&n->consensus);
     views_start(&n->views);
 }
 
@@ -366,8 +368,10 @@ void node_turn(struct node *n, struct mono_time now)
     timekeeping_turn(&n->time, &n->views, &n->links);
     if (n->consensus.started) {
         take_part(n, beat);
+        members_turn(n);
         return;
     }
+    members_turn(n);
     resume_sessions(n);
     if (beat) {
         links_compose(&n->links);

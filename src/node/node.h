@@ -9,6 +9,7 @@
 #pragma once
 
 #include "lock/desk.h"
+#include "node/members.h"
 #include "node/timekeeping.h"
 
 enum { CLIENTS_MAX = 20000 };
@@ -25,6 +26,7 @@ struct node {
     struct ledger ledger;
     struct arbiter arbiter;
     struct desk desk;
+    struct members_call members;
     struct timekeeping time;
 
     struct list connections;
@@ -73,7 +75,15 @@ void node_on_saved(struct node *n, struct mono_time now, const char *failure);
 
 /* Hands over what this node does for the cluster. Keep driving it until node_has_stopped(). */
 void node_stop(struct node *n, struct mono_time now);
+/* It also stops by itself when it has been removed from the cluster. */
 bool node_has_stopped(const struct node *n);
+
+/* The others have gone on without it. It starts no more commands, so that a client whose connection
+ * closes is not left with one that was carried out but never answered. */
+static inline bool node_is_draining(const struct node *n)
+{
+    return n->stop_by.ns != MONO_NEVER.ns && !n->views.member;
+}
 
 void node_turn(struct node *n, struct mono_time now);
 struct mono_time node_deadline(const struct node *n);
@@ -94,5 +104,5 @@ static inline size_t node_item_count(const struct node *n)
 
 static inline const struct address *node_address(const struct node *n, int slot)
 {
-    return &n->host.settings.founders[slot].address;
+    return &n->store.roster.addresses[slot];
 }

@@ -37,6 +37,8 @@ void session_free(struct session *s)
     }
     LIST_EACH (p, &s->spares, struct pending, link)
         free(p);
+    if (s->node->members.session == s)
+        s->node->members.session = NULL;
     list_remove(&s->link);
     list_remove(&s->resume_link);
     list_remove(&s->channel.due);
@@ -108,7 +110,7 @@ void session_on_answer(void *pending, struct bytes reply)
 static bool may_read(const struct session *s)
 {
     return !s->channel.closing && !s->barred && s->pending_count < PIPELINE_MAX &&
-           s->channel.out.size < UNSENT_MAX;
+           s->channel.out.size < UNSENT_MAX && !node_is_draining(s->node);
 }
 
 struct bytes session_read(struct session *s, struct bytes data)
@@ -150,6 +152,6 @@ void session_review(struct session *s)
     struct pending *newest = CONTAINER_OF(s->pending.previous, struct pending, link);
     if (s->waiting && newest->request)
         desk_abandon(&s->node->desk, newest->request);
-    else if (s->pending_count == 0 && !s->channel.congested)
+    else if (s->pending_count == 0 && !s->barred && !s->channel.congested)
         channel_close(&s->node->host, &s->channel);
 }

@@ -8,7 +8,7 @@ enum node_state status_state(const struct node *n)
     const struct views *v = &n->views;
     if (v->member && !views_broken(v) && views_served(v))
         return book_quarantine_left(&n->ledger.book).ns > 0 ? STATE_QUARANTINE : STATE_ACTIVE;
-    bool formed = n->store.roster.cluster_id != 0;
+    bool formed = n->store.roster.cluster_id != 0 && n->store.listed;
     return formed && views_is_majority(v, links_reach(&n->links)) ? STATE_CHANGING
                                                                   : STATE_NO_MAJORITY;
 }
@@ -39,7 +39,9 @@ static void put_problems(struct buffer *out, const struct node *n)
 
     struct buffer absent = {0};
     node_set missing = links_peers(&n->links) & ~n->links.up;
-    if (missing) {
+    if (!n->store.listed) {
+        texts[count++] = "this node is not in the cluster; 'baton members add' lets it in";
+    } else if (missing) {
         buffer_printf(
             &absent, "no link to %s%s", roster_list(&n->store.roster, missing).text,
             n->store.roster.cluster_id ? "" : "; a cluster forms when all its nodes first meet");

@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "sim/parts.h"
 
+enum { ROSTERS_MAX = 256 };
+
 /* Values by number, each of which must never change. 0 is unknown. */
 struct register_file {
     uint64_t *values;
@@ -49,7 +51,7 @@ static void on_turn(struct world *w, void *self, struct machine *m)
 {
     struct agreement *a = self;
     struct consensus *c = &m->node->consensus;
-    if (!c->started)
+    if (!c->running)
         return;
     if (!a->cluster_id)
         a->cluster_id = m->node->store.roster.cluster_id;
@@ -58,8 +60,11 @@ static void on_turn(struct world *w, void *self, struct machine *m)
     check_decree(w, a, m, &c->decree, &a->serials[m->site.index].known);
     check_decree(w, a, m, &c->raft.applied, &a->serials[m->site.index].applied);
     struct raft *raft = &c->raft.raft;
+    /* Each roster has a Raft of its own. */
+    uint64_t term = raft->current_term * ROSTERS_MAX + c->decree.roster.version;
+    BATON_ASSERT(c->decree.roster.version < ROSTERS_MAX);
     if (raft->state == RAFT_LEADER &&
-        !agrees(&a->leaders, raft->current_term, (uint64_t)m->site.index + 1))
+        !agrees(&a->leaders, term, (uint64_t)m->site.index + 1))
         world_fail(w, "agreement: node %s is a second leader in Raft's term %llu", m->site.name,
                    raft->current_term);
 }

@@ -8,6 +8,7 @@
 
 struct survival {
     uint64_t proven[NODES_MAX]; /* The incarnation in which each was last in an active view. */
+    node_set voters; /* In the last active view. */
     uint64_t started_epoch, active_epoch;
 };
 
@@ -17,7 +18,7 @@ static void on_view(struct world *w, struct survival *s, const struct decree *de
     NODE_SET_EACH (slot, decree->view.members)
         if (decree->view.incarnations[slot] == s->proven[slot])
             kept |= set_of(slot);
-    if (set_is_majority(kept, decree->voters))
+    if (set_is_majority(kept, decree->voters) || set_is_majority(kept, s->voters))
         return;
     w->history.forgotten = decree->token_base;
     tally_add(&w->tally, "events", "views after the loss of a majority", s->active_epoch > 0);
@@ -37,6 +38,7 @@ static void on_turn(struct world *w, void *self, struct machine *m)
     if (n->ledger.phase != LEDGER_ACTIVE)
         return;
     s->active_epoch = view->epoch;
+    s->voters = n->consensus.decree.voters;
     NODE_SET_EACH (slot, view->members)
         s->proven[slot] = view->incarnations[slot];
     tally_add(&w->tally, "events", "active views", 1);
