@@ -59,7 +59,8 @@ static int column_width(const json_t *nodes, const char *key)
 {
     size_t width = strlen(key), i;
     const json_t *node;
-    json_array_foreach (nodes, i, node) {
+    json_array_foreach(nodes, i, node)
+    {
         size_t size = strlen(text_show_string(text_of(node, key)).text);
         width = size > width ? size : width;
     }
@@ -72,7 +73,7 @@ static void print_table(const json_t *nodes)
     printf("%-*s  %-*s  ROLE\n", name_width, "NAME", address_width, "ADDRESS");
     size_t i;
     const json_t *node;
-    json_array_foreach (nodes, i, node)
+    json_array_foreach(nodes, i, node)
         printf("%-*s  %-*s  %s\n", name_width, text_show_string(text_of(node, "name")).text,
                address_width, text_show_string(text_of(node, "address")).text,
                text_show_string(text_of(node, "role")).text);
@@ -96,9 +97,7 @@ static const json_t *find(const json_t *nodes, const char *name)
 {
     size_t i;
     const json_t *node;
-    json_array_foreach (nodes, i, node)
-        if (strcmp(text_of(node, "name"), name) == 0)
-            return node;
+    json_array_foreach(nodes, i, node) if (strcmp(text_of(node, "name"), name) == 0) return node;
     return NULL;
 }
 
@@ -170,7 +169,8 @@ int members_main(int argc, char **argv)
     json_t *nodes = NULL;
     int status = ask(c, (struct bytes[]){bytes_of("MEMBERS")}, 1, &nodes);
     for (int i = 0; i < count && status == 0; i++)
-        status = changes[i].add ? add_node(c, &changes[i].node, &nodes) : remove_node(c, changes[i].node.name, &nodes);
+        status = changes[i].add ? add_node(c, &changes[i].node, &nodes)
+                                : remove_node(c, changes[i].node.name, &nodes);
     if (status == 0 && nodes && json)
         cli_print_json(json_incref(nodes));
     else if (status == 0)

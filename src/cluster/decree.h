@@ -29,7 +29,7 @@ struct proposal {
     struct view view; /* PROPOSE_VIEW, PROPOSE_ROSTER: holds only if its epoch is the next. */
     char reason[REASON_MAX];
     struct roster roster; /* PROPOSE_ROSTER: changes together with the view. */
-    uint64_t serial;  /* PROPOSE_LIMITS: holds only if this is still the decree's. */
+    uint64_t serial;      /* PROPOSE_LIMITS: holds only if this is still the decree's. */
     unsigned ceiling_s;
     bool more_tokens;
 };

@@ -23,8 +23,10 @@ void hello_put(struct buffer *out, const struct store *store)
 
 unsigned hello_protocol(const struct hello *hello)
 {
-    uint64_t newest = hello->protocol_newest < PEER_PROTOCOL ? hello->protocol_newest : PEER_PROTOCOL;
-    return newest >= PEER_PROTOCOL_OLDEST && newest >= hello->protocol_oldest ? (unsigned)newest : 0;
+    uint64_t newest =
+        hello->protocol_newest < PEER_PROTOCOL ? hello->protocol_newest : PEER_PROTOCOL;
+    return newest >= PEER_PROTOCOL_OLDEST && newest >= hello->protocol_oldest ? (unsigned)newest
+                                                                              : 0;
 }
 
 void hello_take(struct reader *in, struct hello *hello)

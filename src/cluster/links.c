@@ -107,8 +107,9 @@ void links_log_roster(const struct links *l)
         host_log(l->host, "node %s of cluster %016" PRIx64 " (%s)", name, r->cluster_id,
                  roster_list(r, r->nodes).text);
     else
-        host_log(l->host, "node %s is no longer in cluster %016" PRIx64 " (%s); asking it to confirm",
-                 name, r->cluster_id, roster_list(r, r->nodes).text);
+        host_log(l->host,
+                 "node %s is no longer in cluster %016" PRIx64 " (%s); asking it to confirm", name,
+                 r->cluster_id, roster_list(r, r->nodes).text);
 }
 
 void links_adopt(struct links *l, const struct decree *decree)

@@ -23,8 +23,8 @@ bool recovery_apply(struct store *s, uint64_t new_cluster_id, uint64_t token_see
                          s->name);
     int self = roster_admits(&s->base.roster, s->name, s->directory_id);
     if (!set_has(s->base.voters, self))
-        return error_set(err, "node %s was removed, or had not yet joined; use a survivor that votes",
-                         s->name);
+        return error_set(
+            err, "node %s was removed, or had not yet joined; use a survivor that votes", s->name);
     struct decree last, next;
     replay(s, &last);
     uint64_t token = last.token_last > token_seen ? last.token_last : token_seen;

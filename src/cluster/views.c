@@ -47,7 +47,8 @@ void views_install(struct views *v)
     if (v->member || was_member)
         host_log(host, "view %" PRIu64 ": %s coordinates %s (%s)", next->epoch,
                  links_name(v->links, next->coordinator),
-                 roster_list(v->links->roster, next->members).text, text_show_string(v->consensus->decree.reason).text);
+                 roster_list(v->links->roster, next->members).text,
+                 text_show_string(v->consensus->decree.reason).text);
 }
 
 void views_on_link_down(struct views *v, int slot)
@@ -199,7 +200,8 @@ static void take_own_stance(struct views *v, bool serving)
     node_set proven = links_reach(v->links) & v->view.members & ~own->broken;
     own->hears = proven | steady(v, links_reach(v->links) & ~proven);
     own->serving = serving;
-    own->willing = !own->stopping && set_has(v->consensus->decree.voters, links_self(v->links)) && views_is_majority(v, workable(v, staying_voters(v))) &&
+    own->willing = !own->stopping && set_has(v->consensus->decree.voters, links_self(v->links)) &&
+                   views_is_majority(v, workable(v, staying_voters(v))) &&
                    host_reached(v->links->host, v->yield_until);
     const struct stance *coordinator = coordinator_stance(v);
     own->vacant = !coordinator || (coordinator->epoch == v->view.epoch && !coordinator->willing);

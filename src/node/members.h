@@ -18,7 +18,8 @@ struct members_call {
 void members_run(struct session *s, const struct bytes *args, size_t count);
 
 /* Whether this node was removed, and the others can do without it. Until one of them has that on
- * disk, a crash could leave them needing its vote. With `join` set, a new process waits to be added. */
+ * disk, a crash could leave them needing its vote. With `join` set, a new process waits to be
+ * added. */
 bool members_has_left(const struct node *n);
 
 /* Carries that change forward, or else admits a node that has joined. */

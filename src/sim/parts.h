@@ -13,6 +13,8 @@ extern const struct part CONTENDERS, CRON_JOBS, SCRIPTS, BALLAST;
 
 /* fault/: CHAOS picks some kinds of fault for this world, and strikes until it is calm. */
 extern const struct part CHAOS;
+/* Adds, removes and replaces nodes, in some runs. */
+extern const struct part OPERATOR;
 
 /* Those that hold in any run, whether or not its faults ever stop. */
 void parts_add_safety_checks(struct world *w);

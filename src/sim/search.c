@@ -79,6 +79,7 @@ void search_run(struct world *w, const struct search_options *options)
     world_say(w, NULL, "%d nodes, %s, %s, failure timeout %s", w->machine_count, w->settings.mutex,
               w->settings.election, text_show_span(w->settings.failure_timeout).text);
     parts_add_safety_checks(w);
+    world_add(w, &OPERATOR); /* First, so that no client is left waiting at a node that is out. */
     parts_add_workloads(w);
     world_add(w, &CHAOS);
     world_add(w, &CHECK_PROGRESS);

@@ -6,7 +6,7 @@
 enum {
     PEER_PROTOCOL = 1,
     PEER_PROTOCOL_OLDEST = 1, /* That this release still speaks. */
-    PEER_MARK = 0xb7, /* The first byte from a node that dials. No client starts with it. */
+    PEER_MARK = 0xb7,         /* The first byte from a node that dials. No client starts with it. */
     PEER_HELLO_MAX = 4096,
     PEER_MESSAGE_MAX = 256 << 20,
 };

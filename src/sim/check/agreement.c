@@ -63,8 +63,7 @@ static void on_turn(struct world *w, void *self, struct machine *m)
     /* Each roster has a Raft of its own. */
     uint64_t term = raft->current_term * ROSTERS_MAX + c->decree.roster.version;
     BATON_ASSERT(c->decree.roster.version < ROSTERS_MAX);
-    if (raft->state == RAFT_LEADER &&
-        !agrees(&a->leaders, term, (uint64_t)m->site.index + 1))
+    if (raft->state == RAFT_LEADER && !agrees(&a->leaders, term, (uint64_t)m->site.index + 1))
         world_fail(w, "agreement: node %s is a second leader in Raft's term %llu", m->site.name,
                    raft->current_term);
 }

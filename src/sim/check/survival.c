@@ -8,7 +8,7 @@
 
 struct survival {
     uint64_t proven[NODES_MAX]; /* The incarnation in which each was last in an active view. */
-    node_set voters; /* In the last active view. */
+    node_set voters;            /* In the last active view. */
     uint64_t started_epoch, active_epoch;
 };
 
