@@ -58,12 +58,16 @@ def cell(row: Report, system: str) -> str:
     return show(row["medians"][system]) + ratio
 
 
+def lay_out(table: list[list[str]]) -> str:
+    """As a Markdown table. The first row is its head."""
+    widths = [max(map(len, column)) for column in zip(*table)]
+    rows = [table[0], ["-" * width for width in widths], *table[1:]]
+    return "\n".join("| " + " | ".join(map(str.ljust, cells, widths)) + " |" for cells in rows)
+
+
 def markdown(report: Report, systems: list[str]) -> str:
     table = [["", *systems, "target"]]
     for row in report.values():
         verdicts = [f"{t['target']}: {'met' if t['met'] else 'MISSED'}" for t in row["targets"]]
         table.append([row["title"], *(cell(row, s) for s in systems), "; ".join(verdicts)])
-    widths = [max(map(len, column)) for column in zip(*table)]
-    table.insert(1, ["-" * width for width in widths])
-    lines = ["| " + " | ".join(map(str.ljust, cells, widths)) + " |" for cells in table]
-    return "\n".join([*lines, "", "Medians. In brackets: how many times better baton is."])
+    return lay_out(table) + "\n\nMedians. In brackets: how many times better baton is."

@@ -50,7 +50,7 @@ class System:
         """Starts afresh, with no data."""
         self.stop()
         directory = pathlib.Path(tempfile.mkdtemp(prefix=self.name, dir=self.settings.directory))
-        self.servers = [Server(directory / name) for name in "abc"[:self.size]]
+        self.servers = [Server(directory / name) for name in "abcdefghi"[:self.size]]
         self.configure()
         for server in self.servers:
             server.start()
