@@ -66,6 +66,8 @@ baton_folder(daemon baton_node baton_gnss baton_os PkgConfig::gnutls PkgConfig::
 
 baton_folder(sim baton_node)
 
+baton_folder(trace baton_report baton_wire)
+
 baton_folder(load baton_os baton_wire PkgConfig::jansson)
 
 get_property(folders GLOBAL PROPERTY baton_folders)

@@ -15,3 +15,4 @@ int bench_main(int argc, char **argv);
 int time_main(int argc, char **argv);
 int gnss_main(int argc, char **argv);
 int sim_main(int argc, char **argv);
+int trace_main(int argc, char **argv);

@@ -28,6 +28,7 @@ static const struct subcommand COMMANDS[] = {
     {"time", time_main, "the time, and how wrong it may be"},
     {"gnss", gnss_main, "position and clock offset from a GPS receiver's data"},
     {"sim", sim_main, "run the real node in virtual time, with faults"},
+    {"trace", trace_main, "record what the nodes do, in causal order"},
     {"version", version_main, "print the version"},
 };
 

@@ -16,8 +16,8 @@
 #include "cli/cli.h"
 #include "cli/sim.h"
 #include "os/clock.h"
-#include "sim/machine.h"
 #include "sim/search.h"
+#include "sim/tracer.h"
 
 enum { JOBS_MAX = 256, FAILURES_MAX = 100, SEED_LIMIT_S = 120 };
 
@@ -25,26 +25,27 @@ static const char HELP[] =
     "Usage: baton sim search [--seeds N] [OPTIONS]\n"
     "       baton sim search --seed N [OPTIONS]\n\n"
     "Runs clusters of real nodes and their clients in virtual time, under random faults, and\n"
-    "checks every promise. Exits 0 if none broke, and 1 otherwise. A seed always gives the same "
-    "run.\n\n"
-    "  --seeds N        how many runs (default 1000)\n"
-    "  --from N         the first seed (default 1)\n"
-    "  --seed N         replay one run, with its transcript\n"
-    "  --messages       in the transcript, also list the messages between nodes\n"
-    "  --nodes N        always this many nodes (default: 1 to 9)\n"
-    "  --mutex NAME     always this algorithm\n"
-    "  --election NAME  always this election\n"
-    "  --failures N     stop after so many failing seeds (default 1)\n"
-    "  --jobs N         how many processes (default: one for each core)\n"
-    "  --json           report as JSON\n\n"
+    "checks every promise. Exits 1 if one broke. A seed always gives the same run.\n\n"
+    "      --seeds N            how many runs (default 1000)\n"
+    "      --from N             the first seed (default 1)\n"
+    "      --nodes N            always this many nodes (default: 1 to 9)\n"
+    "      --mutex NAME         always this algorithm\n"
+    "      --election NAME      always this election\n"
+    "      --failures N         stop after so many failing seeds (default 1)\n"
+    "      --jobs N             how many processes (default: one for each core)\n"
+    "      --json               report as JSON\n\n"
+    "      --seed N             replay one run, with its transcript. With it:\n"
+    "      --messages           also list the messages between nodes\n" HELP_TRACE "\n"
     "Examples:\n"
     "  baton sim search --seeds 10000\n"
-    "  baton sim search --seed 42 --messages | less\n";
+    "  baton sim search --seed 42 --messages | less\n"
+    "  baton sim search --seed 42 --since 2s --until 3s --svg seed.svg\n";
 
 struct arguments {
     struct search_options options;
     int64_t first, count, jobs, failures;
     bool replay, messages, json;
+    struct trace_options trace;
 };
 
 struct failure {
@@ -63,22 +64,9 @@ struct progress {
     } workers[JOBS_MAX];
 };
 
-static void show_message(struct world *w, void *self, struct machine *from, struct machine *to,
-                         const struct message *message)
+static void run_seed(const struct arguments *a, struct progress *p, struct worker *worker,
+                     struct world *w)
 {
-    (void)self;
-    if (message->kind != MSG_HEARTBEAT)
-        world_say(w, &from->site, "  %s -> %s", message_kind_name(message->kind), to->site.name);
-}
-
-static void run_seed(const struct arguments *a, struct progress *p, struct worker *worker)
-{
-    static const struct part SHOW_MESSAGES = {.on_send = show_message};
-    struct world *w = world_create((uint64_t)worker->seed);
-    if (a->replay && !a->json)
-        w->narrate = sim_print_line;
-    if (a->messages)
-        world_add(w, &SHOW_MESSAGES);
     search_run(w, &a->options);
     if (w->failed)
         p->failures[p->failure_count++] = (struct failure){worker->seed, w->failure};
@@ -87,13 +75,25 @@ static void run_seed(const struct arguments *a, struct progress *p, struct worke
     p->done++;
 }
 
+/* In this process, where a debugger can see it. Returns an exit status. */
+static int replay(const struct arguments *a, struct progress *p)
+{
+    struct spectator s = {.options = a->trace, .mute = !a->messages};
+    struct world *w = world_create((uint64_t)a->first);
+    setvbuf(stdout, NULL, _IOLBF, 0); /* An assertion must not take the last lines with it. */
+    spectator_begin(&s, w, !a->json);
+    tracer_add(w, &s.trace.names, spectator_on_event, &s);
+    p->workers[0].seed = a->first;
+    run_seed(a, p, p->workers, w);
+    return spectator_end(&s);
+}
+
 static void work(const struct arguments *a, struct progress *p, struct worker *worker)
 {
     for (int64_t next; p->failure_count < a->failures && (next = p->taken++) < a->count;) {
         worker->seed = a->first + next;
-        if (!a->replay)
-            alarm(SEED_LIMIT_S);
-        run_seed(a, p, worker);
+        alarm(SEED_LIMIT_S);
+        run_seed(a, p, worker, world_create((uint64_t)worker->seed));
     }
 }
 
@@ -231,6 +231,7 @@ static struct arguments read_arguments(int argc, char **argv)
         {"failures", required_argument, NULL, 'F'},
         {"jobs", required_argument, NULL, 'j'},
         {"json", no_argument, NULL, 'J'},
+        TRACE_OPTIONS,
         {0},
     };
     struct arguments a = {.first = 1, .jobs = count_cores(), .failures = 1};
@@ -238,6 +239,8 @@ static struct arguments read_arguments(int argc, char **argv)
         a.replay |= option == 's';
         a.messages |= option == 'v';
         a.json |= option == 'J';
+        a.messages |= option == OPTION_TRACE_KIND || option == OPTION_TRACE_LOCK;
+        trace_options_take(&a.trace, option, optarg);
         if (option == 'c')
             a.count = cli_int("--seeds", optarg, 1, INT32_MAX);
         else if (option == 'f' || option == 's')
@@ -245,9 +248,9 @@ static struct arguments read_arguments(int argc, char **argv)
         else if (option == 'n')
             a.options.nodes = (int)cli_int("--nodes", optarg, 1, NODES_MAX);
         else if (option == 'm')
-            a.options.mutex = optarg;
+            a.options.mutex = sim_mutex_named(optarg);
         else if (option == 'e')
-            a.options.election = optarg;
+            a.options.election = sim_election_named(optarg);
         else if (option == 'F')
             a.failures = cli_int("--failures", optarg, 1, FAILURES_MAX);
         else if (option == 'j')
@@ -257,6 +260,8 @@ static struct arguments read_arguments(int argc, char **argv)
         cli_usage_error("unexpected '%s'", text_show_string(argv[optind]).text);
     if (a.replay && a.count)
         cli_usage_error("--seed replays one run; use --from with --seeds");
+    if (!a.replay && (a.messages || trace_options_save(&a.trace)))
+        cli_usage_error("only a single run has a transcript and a trace; choose one with --seed");
     a.count = a.replay ? 1 : a.count ? a.count : 1000;
     return a;
 }
@@ -268,12 +273,9 @@ int sim_search_main(int argc, char **argv)
         mmap(NULL, sizeof *p, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     BATON_ASSERT(p != MAP_FAILED);
     struct mono_time began = os_now();
-    if (a.replay) {
-        setvbuf(stdout, NULL, _IOLBF, 0); /* An assertion must not take the last lines with it. */
-        work(&a, p, p->workers);
-    } else if (!run_workers(&a, p) && p->done < a.count && p->failure_count == 0) {
+    int status = a.replay ? replay(&a, p) : 0;
+    if (!a.replay && !run_workers(&a, p) && p->done < a.count && p->failure_count == 0)
         return cli_fail(EXIT_UNAVAILABLE, "cannot start a worker process; try fewer --jobs");
-    }
     report(&a, p, mono_since(os_now(), began));
-    return p->failure_count > 0;
+    return p->failure_count > 0 ? 1 : status;
 }

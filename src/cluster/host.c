@@ -5,14 +5,17 @@
 
 void host_log(struct host *host, const char *format, ...)
 {
-    if (!host->log)
+    if (!host->log && !host->tap)
         return;
     char line[1024];
     va_list args;
     va_start(args, format);
     vsnprintf(line, sizeof line, format, args);
     va_end(args);
-    host->log(host->log_context, line);
+    if (host->log)
+        host->log(host->log_context, line);
+    if (host->tap)
+        host->tap->on_log(host->tap, line);
 }
 
 uint64_t host_new_id(struct host *host)

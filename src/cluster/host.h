@@ -27,6 +27,12 @@ struct settings {
     char mutex[ALGORITHM_NAME_MAX], election[ALGORITHM_NAME_MAX];
 };
 
+/* Listens in while a trace is recorded. */
+struct tap {
+    void (*on_send)(struct tap *tap, node_set to, unsigned kind);
+    void (*on_log)(struct tap *tap, const char *line);
+};
+
 struct host {
     struct settings settings;
     struct mono_time now; /* Never goes backwards. */
@@ -36,6 +42,7 @@ struct host {
     struct list due_channels;
     void (*log)(void *context, const char *line);
     void *log_context;
+    struct tap *tap; /* Or NULL. */
 };
 
 void host_log(struct host *host, const char *format, ...) PRINTF_LIKE(2, 3);

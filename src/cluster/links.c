@@ -376,6 +376,8 @@ struct span links_beat(const struct links *l)
 
 void links_send(struct links *l, node_set to, enum message_kind kind)
 {
+    if (l->host->tap)
+        l->host->tap->on_send(l->host->tap, to, kind);
     NODE_SET_EACH (slot, to & l->up) {
         struct channel *channel = l->to[slot].channel;
         message_put(&channel->out, kind, lamport_tick(&l->host->lamport), buffer_bytes(&l->body));

@@ -45,7 +45,7 @@ static uint64_t hash_of(uint64_t number)
     return rng_next(&(struct rng){number});
 }
 
-static struct op op_of(const struct request *r)
+struct op request_op(const struct request *r)
 {
     struct op op;
     op_take(&(struct reader){.rest = buffer_bytes(&r->op)}, &op);
@@ -86,7 +86,7 @@ static void forward(struct desk *d, struct request *r)
          */
         if (!d->views->member)
             return;
-        struct op op = op_of(r);
+        struct op op = request_op(r);
         contests_enter(&d->contests, &r->entrant, op.name, op.id);
     }
     buffer_append(compose(d, r), r->op.data, r->op.size);
@@ -100,7 +100,7 @@ static bool has_id(const struct op *op)
 
 static void send_notice(struct desk *d, const struct request *r, enum op_kind kind)
 {
-    struct op op = op_of(r);
+    struct op op = request_op(r);
     op_put(compose(d, r),
            &(struct op){
                .kind = kind, .follows = true, .name = op.name, .id = op.id, .token = r->number});
@@ -126,7 +126,7 @@ static struct request *new_request(struct desk *d)
 static void finish(struct desk *d, struct request *r, struct bytes reply)
 {
     if (r->contends)
-        contests_leave(&d->contests, &r->entrant, op_of(r).id);
+        contests_leave(&d->contests, &r->entrant, request_op(r).id);
     if (r->client)
         d->answer(r->client, reply);
     index_remove(&d->by_number, hash_of(r->number), r);
@@ -168,7 +168,7 @@ struct request *desk_submit(struct desk *d, const struct op *op, void *client)
 
 void desk_abandon(struct desk *d, struct request *r)
 {
-    struct op op = op_of(r);
+    struct op op = request_op(r);
     if (r->abandoned || !has_id(&op))
         return;
     r->abandoned = true;
@@ -185,7 +185,7 @@ void desk_detach(struct desk *d, struct request *r)
 bool desk_expects_reply(const struct desk *d)
 {
     LIST_EACH (r, &d->requests, struct request, link)
-        if (op_of(r).wait.ns == 0)
+        if (request_op(r).wait.ns == 0)
             return true;
     return false;
 }
@@ -206,12 +206,17 @@ void desk_on_view(struct desk *d)
     desk_repeat_all(d);
 }
 
+struct request *desk_find(const struct desk *d, uint64_t number)
+{
+    /* No two numbers have the same hash. */
+    return index_next(&d->by_number, hash_of(number), &(size_t){0});
+}
+
 void desk_on_reply(void *desk, uint64_t number, struct bytes reply)
 {
-    struct desk *d = desk;
-    struct request *r = index_next(&d->by_number, hash_of(number), &(size_t){0});
-    if (r) /* No two numbers have the same hash. */
-        finish(d, r, reply);
+    struct request *r = desk_find(desk, number);
+    if (r)
+        finish(desk, r, reply);
 }
 
 void desk_on_message(struct desk *d, int from, struct reader *in)

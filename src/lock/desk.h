@@ -57,3 +57,8 @@ void desk_repeat_all(struct desk *d);
 void desk_on_reply(void *desk, uint64_t number, struct bytes reply);
 void desk_on_message(struct desk *d, int from, struct reader *in);
 void desk_on_beat(struct desk *d);
+
+/* NULL if it has been answered. */
+struct request *desk_find(const struct desk *d, uint64_t number);
+/* Its bytes point into the request. */
+struct op request_op(const struct request *r);

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "node/status.h"
+#include "node/trace_command.h"
 
 enum { CLIENT_NAME_MAX = 256 };
 
@@ -46,6 +47,11 @@ static void run_now(const struct call *c)
 static void run_members(const struct call *c)
 {
     members_run(c->session, c->args, c->count);
+}
+
+static void run_trace(const struct call *c)
+{
+    trace_command_run(c->session, c->args, c->count);
 }
 
 static void run_quit(const struct call *c)
@@ -193,6 +199,7 @@ static const struct {
     {"STATUS", 0, 0, run_status},
     {"MEMBERS", 0, COMMAND_WORDS_MAX, run_members},
     {"NOW", 0, 1, run_now},
+    {"TRACE", 2, 4, run_trace},
     {"ECHO", 1, 1, run_ping},
     {"HELLO", 0, COMMAND_WORDS_MAX, run_hello},
     {"AUTH", 1, 2, run_auth},

@@ -7,6 +7,9 @@
 /* Whether this is a correct command for the coordinator. If so, `op` borrows its words. */
 bool command_to_op(const struct command *command, struct op *op);
 
+/* Of the command that makes such an op. */
+const char *command_word(enum op_kind kind);
+
 /* Answers any other command: one that this node answers itself, or a wrong one. */
 void command_run(struct session *s, const struct command *command);
 

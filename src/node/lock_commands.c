@@ -36,6 +36,14 @@ static const struct syntax *syntax_of(const struct command *command)
     return NULL;
 }
 
+const char *command_word(enum op_kind kind)
+{
+    const struct syntax *syntax = SYNTAXES;
+    for (; syntax->kind != kind; syntax++)
+        BATON_ASSERT(syntax + 1 < SYNTAXES + COUNT_OF(SYNTAXES));
+    return syntax->word;
+}
+
 static bool read_text(const char *what, struct bytes word, size_t least, size_t most,
                       struct bytes *text, struct error *err)
 {

@@ -5,6 +5,8 @@
 
 #include "base/memory.h"
 #include "node/commands.h"
+#include "node/recorder.h"
+#include "node/trace_command.h"
 #include "wire/refusal.h"
 
 enum { INPUT_KEPT = 4096 };
@@ -51,6 +53,7 @@ struct node *node_create(const struct node_setup *setup, struct mono_time now, s
 
 void node_destroy(struct node *n)
 {
+    trace_command_stop(n);
     n->links.up = 0; /* What the sessions say as they end has nowhere to go. */
     LIST_EACH (s, &n->connections, struct session, link)
         session_free(s);
@@ -90,6 +93,8 @@ static void settle(struct node *n)
     if (n->consensus.decree.view.epoch != n->views.view.epoch) {
         arbiter_on_view(&n->arbiter);
         views_install(&n->views);
+        if (n->host.tap)
+            recorder_on_view(n);
         ledger_on_view(&n->ledger);
         desk_on_view(&n->desk);
     } else if (set_has(rose, n->views.view.coordinator)) {
@@ -144,6 +149,10 @@ static void dispatch(struct node *n, int from, struct message *m)
 
 static void on_message(struct node *n, struct session *s, struct message *m)
 {
+    if (n->host.tap && s->role == ROLE_PEER && !m->body.failed)
+        recorder_on_message(n, s->peer, m);
+    if (m->kind == MSG_STAMP && s->role == ROLE_PEER)
+        return;
     lamport_receive(&n->host.lamport, m->lamport);
     if (s->role == ROLE_GREETING) {
         s->peer = links_on_hello(&n->links, &s->channel, m);
@@ -361,6 +370,7 @@ void node_turn(struct node *n, struct mono_time now)
         n->beat_at = host_after(&n->host, links_beat(&n->links));
         store_turn(&n->store);
         desk_on_beat(&n->desk);
+        trace_command_on_beat(n);
     }
     open_links(n);
     links_turn(&n->links);

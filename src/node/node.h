@@ -28,6 +28,7 @@ struct node {
     struct desk desk;
     struct members_call members;
     struct timekeeping time;
+    struct live_trace *trace; /* While a client records one. */
 
     struct list connections;
     struct list resumable; /* Sessions whose next command may now be read. */

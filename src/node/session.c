@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "node/commands.h"
+#include "node/recorder.h"
 
 /* Together these bound what one client can make the node hold. */
 enum { PIPELINE_MAX = 128, UNSENT_MAX = 64 * 1024, UNREAD_MAX = 64 * 1024 };
@@ -63,6 +64,8 @@ void session_submit(struct session *s, struct op *op)
         p = CONTAINER_OF(s->spares.next, struct pending, link);
         list_remove(&p->link);
     }
+    if (s->node->host.tap)
+        recorder_on_request(s->node, op);
     op->version = s->version;
     op->follows |= s->pending_count++ > 0;
     s->waiting = op->wait.ns > 0;
@@ -92,6 +95,8 @@ void session_on_answer(void *pending, struct bytes reply)
 {
     struct pending *answered = pending;
     struct session *s = answered->session;
+    if (s->node->host.tap && answered->request)
+        recorder_on_answer(s->node, answered->request, reply);
     answered->request = NULL;
     if (s->pending.next != &answered->link) {
         buffer_append(&answered->reply, reply.data, reply.size);

@@ -41,6 +41,7 @@ static struct story *story_of(struct history *h, const char *name)
             return story;
     story = pile_add(&h->stories, sizeof *story);
     story->name = mem_strdup(name);
+    story->shown = text_show_string(name);
     index_add(&h->by_name, hash, story);
     return story;
 }
@@ -99,4 +100,22 @@ const char *verb_name(enum verb verb)
 {
     static const char *const NAMES[] = {"LOCK", "RENEW", "UNLOCK", "CHECK", "CANCEL", "HOLDERS"};
     return NAMES[verb];
+}
+
+const char *call_outcome_word(const struct call *call)
+{
+    static const char *const ERRORS[] = {"noquorum", "quarantine", "deadlock"};
+    static const char *const WORDS[][2] = {
+        [VERB_LOCK] = {"granted", "busy"},     [VERB_RENEW] = {"renewed", "lost"},
+        [VERB_UNLOCK] = {"released", "gone"},  [VERB_CHECK] = {"held", "gone"},
+        [VERB_CANCEL] = {"withdrawn", "gone"}, [VERB_HOLDERS] = {"held", "gone"},
+    };
+    if (call->outcome == OUTCOME_YES || call->outcome == OUTCOME_NO)
+        return WORDS[call->verb][call->outcome == OUTCOME_NO];
+    if (call->outcome != OUTCOME_REFUSED)
+        return call->outcome == OUTCOME_PENDING ? "pending" : "dropped";
+    for (size_t i = 0; i < COUNT_OF(ERRORS); i++)
+        if (strcasecmp(call->error, ERRORS[i]) == 0)
+            return ERRORS[i];
+    return "error";
 }

@@ -3,7 +3,7 @@
 
 #include "base/bytes.h"
 #include "base/index.h"
-#include "base/units.h"
+#include "base/text.h"
 
 enum { OWNER_TEXT_MAX = 64 };
 
@@ -23,6 +23,7 @@ struct pile {
 /* The history of one name. */
 struct story {
     char *name;
+    struct shown shown; /* For messages. */
     struct pile claims;
     struct pile tenures; /* By token. */
 };
@@ -119,3 +120,10 @@ static inline bool claims_conflict(const struct claim *a, const struct claim *b)
 }
 
 const char *verb_name(enum verb verb);
+
+#define CALL_OUTCOME_WORDS                                                                        \
+    "pending|granted|busy|renewed|lost|released|held|gone|withdrawn|dropped|noquorum|quarantine|" \
+    "deadlock|error"
+
+/* One of those. */
+const char *call_outcome_word(const struct call *call);

@@ -77,6 +77,8 @@ static void write_to_peer(struct machine *m, struct machine *peer, struct end *e
     struct world *w = m->world;
     struct bytes rest = data;
     for (struct message message; message_take(&rest, PEER_MESSAGE_MAX, &message);) {
+        if (message.kind == MSG_STAMP) /* A traced run must draw the same random numbers. */
+            continue;
         w->messages[message.kind]++;
         WORLD_TELL(w, on_send, m, peer, &message);
         if (w->split_chance > 0 && world_chance(w, w->split_chance)) {
@@ -185,7 +187,7 @@ static void take_turn(struct world *w, struct alarm *alarm)
     while ((channel = node_take_channel(m->node)))
         serve_channel(m, channel);
     if (node_has_stopped(m->node)) {
-        world_say(w, &m->site, "has stopped");
+        world_narrate(w, &m->site, "has stopped");
         end_process(m, false);
         return;
     }
@@ -211,6 +213,7 @@ void machine_free(struct machine *m)
 {
     if (m->node) {
         m->node->host.log = NULL;
+        m->node->host.tap = NULL;
         node_destroy(m->node);
     }
     buffer_free(&m->disk.image);
@@ -257,7 +260,7 @@ struct machine *machine_named(struct world *w, const char *name)
 static void log_line(void *machine, const char *line)
 {
     struct machine *m = machine;
-    world_say(m->world, &m->site, "%s", line);
+    world_narrate(m->world, &m->site, "%s", line);
 }
 
 void machine_start(struct machine *m)
@@ -282,7 +285,7 @@ void machine_start(struct machine *m)
     }
     m->site.off = false;
     WORLD_TELL(w, on_boot, m);
-    world_say(w, &m->site, "starts");
+    world_narrate(w, &m->site, "starts");
     network_wake(w);
     machine_wake(m);
 }
@@ -327,6 +330,16 @@ void machine_set_paused(struct machine *m, bool paused)
     machine_wake(m);
     if (m->disk.writing.size > 0 && !m->disk.alarm.timer.position)
         alarm_set(m->world, &m->disk.alarm, m->world->now);
+}
+
+void machine_suspect(struct machine *m, const struct machine *suspect)
+{
+    int slot = m->node ? roster_find(m->node->links.roster, suspect->site.name) : NO_NODE;
+    if (slot == NO_NODE || m->site.paused)
+        return;
+    world_say(m->world, &m->site, "suspects %s", suspect->site.name);
+    if (m->node->links.to[slot].channel)
+        close_channel(m, m->node->links.to[slot].channel);
 }
 
 struct machine *machines_coordinator(struct world *w)

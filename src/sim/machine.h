@@ -45,6 +45,8 @@ void machine_crash(struct machine *m);
 /* Nobody is told, and its clock starts afresh. */
 void machine_power_off(struct machine *m);
 void machine_set_paused(struct machine *m, bool paused);
+/* It gives up on its link to the other, ahead of the failure timeout. */
+void machine_suspect(struct machine *m, const struct machine *suspect);
 
 /* Gives the node a turn soon. Call this after changing it from outside. */
 void machine_wake(struct machine *m);

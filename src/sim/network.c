@@ -116,6 +116,7 @@ struct end *network_connect(struct world *w, struct site *from, struct machine *
                                   .site = sites[i],
                                   .far = &c->ends[1 - i],
                                   .connection = c,
+                                  .last_arrival = w->now,
                                   .alarm.ring = deliver};
     c->callee = to;
     list_insert_before(&w->connections, &c->link);

@@ -1,7 +1,5 @@
 #include "sim/search.h"
 
-#include <stdio.h>
-
 #include "base/text.h"
 #include "sim/parts.h"
 
@@ -19,8 +17,7 @@ static void choose_settings(struct world *w, const struct search_options *option
     struct settings *s = &w->settings;
     mutex = options->mutex ? options->mutex : mutex;
     election = options->election ? options->election : election;
-    snprintf(s->mutex, sizeof s->mutex, "%s", mutex);
-    snprintf(s->election, sizeof s->election, "%s", election);
+    settings_choose(s, mutex, election);
     tally_add(&w->tally, "runs", mutex, 1);
     tally_add(&w->tally, "runs", election, 1);
     s->failure_timeout = span_ms(WORLD_PICK(w, TIMEOUTS_MS));

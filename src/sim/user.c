@@ -27,20 +27,12 @@ void user_free(struct user *u)
 
 static void narrate_outcome(const struct call *call, struct bytes error)
 {
-    static const char *const WORDS[][2] = {
-        [VERB_LOCK] = {"granted", "busy"},        [VERB_RENEW] = {"renewed", "lost"},
-        [VERB_UNLOCK] = {"released", "not held"}, [VERB_CHECK] = {"held", "not held"},
-        [VERB_CANCEL] = {"withdrawn", "unknown"}, [VERB_HOLDERS] = {"held", "free"},
-    };
     struct buffer text = {0};
-    buffer_printf(&text, "%s %s: ", verb_name(call->verb),
-                  text_show_string(call->claim->story->name).text);
-    if (call->outcome == OUTCOME_DROPPED)
-        buffer_printf(&text, "the connection ended");
-    else if (call->outcome == OUTCOME_REFUSED)
+    buffer_printf(&text, "%s %s: ", verb_name(call->verb), call->claim->story->shown.text);
+    if (call->outcome == OUTCOME_REFUSED)
         text_escape(&text, error);
     else
-        buffer_printf(&text, "%s", WORDS[call->verb][call->outcome == OUTCOME_NO]);
+        buffer_printf(&text, "%s", call_outcome_word(call));
     if (call->outcome == OUTCOME_YES && call->verb <= VERB_RENEW)
         buffer_printf(&text, ", token %" PRIu64 ", good until %.6f", call->tenure->token,
                       seconds_of(call->tenure->expires));

@@ -20,12 +20,25 @@ struct errand {
     void *subject;
 };
 
+struct settings world_default_settings(void)
+{
+    return (struct settings){
+        .failure_timeout = span_ms(500), .mutex = "central", .election = "bully"};
+}
+
+void settings_choose(struct settings *s, const char *mutex, const char *election)
+{
+    if (mutex)
+        snprintf(s->mutex, sizeof s->mutex, "%s", mutex);
+    if (election)
+        snprintf(s->election, sizeof s->election, "%s", election);
+}
+
 struct world *world_create(uint64_t seed)
 {
     struct world *w = mem_alloc(sizeof *w);
     w->rng.state = rng_next(&(struct rng){seed});
-    w->settings =
-        (struct settings){.failure_timeout = span_ms(500), .mutex = "central", .election = "bully"};
+    w->settings = world_default_settings();
     w->delay = w->disk_delay = (struct range){span_ms(1), span_ms(1)};
     w->calm_at = MONO_NEVER;
     list_init(&w->errands);
@@ -67,7 +80,7 @@ void *world_add(struct world *w, const struct part *part)
 void world_add_site(struct world *w, struct site *site, const char *name)
 {
     BATON_ASSERT(w->site_count < SITES_MAX);
-    *site = (struct site){.index = w->site_count++, .origin_ns = NS_PER_S};
+    *site = (struct site){.index = w->site_count++, .origin_ns = 1000 * NS_PER_S};
     snprintf(site->name, sizeof site->name, "%s", name);
 }
 
@@ -123,18 +136,40 @@ void world_after(struct world *w, struct span delay, errand_handler *run, void *
     alarm_set(w, &e->alarm, mono_add(w->now, delay));
 }
 
-void world_say(struct world *w, const struct site *site, const char *format, ...)
+static void narrate(struct world *w, const struct site *site, const char *text)
+{
+    if (w->now.ns < 0) /* A scenario's cluster is still forming. */
+        return;
+    char line[1200];
+    snprintf(line, sizeof line, "%11.6f  %-7s %s", seconds_of(w->now), site ? site->name : "",
+             text);
+    w->narrate(w->narrate_context, line);
+}
+
+void world_narrate(struct world *w, const struct site *site, const char *format, ...)
 {
     if (!w->narrate)
         return;
-    char line[1200];
-    int used =
-        snprintf(line, sizeof line, "%11.6f  %-7s ", seconds_of(w->now), site ? site->name : "");
+    char text[1024];
     va_list args;
     va_start(args, format);
-    vsnprintf(line + used, sizeof line - (size_t)used, format, args);
+    vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    w->narrate(w->narrate_context, line);
+    narrate(w, site, text);
+}
+
+void world_say(struct world *w, const struct site *site, const char *format, ...)
+{
+    if (!w->narrate && !w->overheard)
+        return;
+    char text[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    if (w->narrate)
+        narrate(w, site, text);
+    WORLD_TELL(w, on_say, site, text);
 }
 
 void world_fail(struct world *w, const char *format, ...)

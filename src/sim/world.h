@@ -14,6 +14,9 @@
 /* More than can be nodes at once, so that one can be replaced. */
 enum { MACHINES_MAX = 12, PARTS_MAX = 32 };
 
+#define SIM_MUTEXES "central|ricart-agrawala|token-ring|voting"
+#define SIM_ELECTIONS "bully|ring"
+
 struct world;
 struct machine;
 
@@ -39,6 +42,7 @@ struct part {
     void (*on_exit)(struct world *w, void *self, struct machine *m);
     /* When a call is sent, and again when it has its outcome. */
     void (*on_call)(struct world *w, void *self, struct call *call);
+    void (*on_say)(struct world *w, void *self, const struct site *site, const char *text);
     /* Once the faults have stopped: what has yet to happen before the run may end, or NULL. */
     const char *(*awaits)(struct world *w, void *self);
     void (*finish)(struct world *w, void *self);
@@ -58,6 +62,7 @@ struct world {
     struct mono_time calm_at; /* No fault begins, or lasts, beyond this. */
     void (*narrate)(void *context, const char *line);
     void *narrate_context;
+    bool overheard; /* Some part has an on_say. */
 
     struct machine *machines[MACHINES_MAX + 1]; /* Ends in NULL. */
     int machine_count, site_count;
@@ -78,6 +83,10 @@ struct world {
     for (int i_ = 0; i_ < (w)->part_count; i_++) \
         if ((w)->parts[i_].part->hook)           \
     (w)->parts[i_].part->hook(w, (w)->parts[i_].self, __VA_ARGS__)
+
+struct settings world_default_settings(void);
+/* What is NULL stays as it is. */
+void settings_choose(struct settings *s, const char *mutex, const char *election);
 
 /* With the daemon's default settings, steady delays, and no machines. */
 struct world *world_create(uint64_t seed);
@@ -107,6 +116,9 @@ typedef void errand_handler(struct world *w, void *subject);
 void world_after(struct world *w, struct span delay, errand_handler *run, void *subject);
 
 /* A line of the transcript. `site` may be NULL. */
+void world_narrate(struct world *w, const struct site *site, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+/* The same, for what is done to a site. If that is a machine, a trace shows it as a fault. */
 void world_say(struct world *w, const struct site *site, const char *format, ...) PRINTF_LIKE(3, 4);
 /* A promise is broken. Start the text with its name. */
 void world_fail(struct world *w, const char *format, ...) PRINTF_LIKE(2, 3);

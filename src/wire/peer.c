@@ -17,6 +17,7 @@ const char *message_kind_name(enum message_kind kind)
         [MSG_RA_OK] = "ra-ok",     [MSG_WAKE] = "wake",
         [MSG_TOKEN] = "token",     [MSG_VOTE_REQUEST] = "vote-request",
         [MSG_VOTE] = "vote",       [MSG_VOTE_RELEASE] = "vote-release",
+        [MSG_STAMP] = "stamp",
     };
     return NAMES[kind];
 }

@@ -37,6 +37,7 @@ enum message_kind {
     MSG_VOTE_REQUEST,
     MSG_VOTE,
     MSG_VOTE_RELEASE,
+    MSG_STAMP, /* While a trace is recorded: the logical times of the message that follows. */
     MSG_KINDS
 };
 

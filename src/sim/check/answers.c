@@ -23,7 +23,7 @@ static void check_not_stale(struct world *w, const struct call *call, uint64_t t
                    "stale read: %s's %s at %.6f found that token %" PRIu64
                    " holds %s, after it was known to have ended",
                    call->user->site.name, verb_name(call->verb), seconds_of(call->sent), token,
-                   call->claim->story->name);
+                   call->claim->story->shown.text);
 }
 
 /* Whether all that the claim did was to be refused. One that outlasted its TTL may have been
@@ -58,7 +58,7 @@ static void check_busy(struct world *w, const struct call *call)
         if (may_be_in_the_way(other, call))
             return;
     world_fail(w, "false refusal: %s was told at %.6f that %s is busy, with nobody in the way",
-               call->user->site.name, seconds_of(call->answered), story->name);
+               call->user->site.name, seconds_of(call->answered), story->shown.text);
 }
 
 static void finish(struct world *w, void *self)

@@ -40,13 +40,13 @@ static void check_against_earlier(struct world *w, const struct story *story, si
             world_fail(w,
                        "exclusion: %s got %s (token %" PRIu64 ") at %.6f, while %s held it (token "
                        "%" PRIu64 ") until %.6f",
-                       t->claim->user->site.name, story->name, t->token, seconds_of(t->known),
+                       t->claim->user->site.name, story->shown.text, t->token, seconds_of(t->known),
                        earlier->claim->user->site.name, earlier->token,
                        seconds_of(tenure_end(earlier)));
         if (conflict && earlier->claim != t->claim && mono_before(t->known, kept_until(w, earlier)))
             world_fail(w, "ATLEAST: %s got %s at %.6f, but token %" PRIu64 " keeps it until %.6f",
-                       t->claim->user->site.name, story->name, seconds_of(t->known), earlier->token,
-                       seconds_of(kept_until(w, earlier)));
+                       t->claim->user->site.name, story->shown.text, seconds_of(t->known),
+                       earlier->token, seconds_of(kept_until(w, earlier)));
     }
 }
 

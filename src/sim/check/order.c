@@ -69,7 +69,7 @@ static void check_pair(struct world *w, const struct order *o, const struct prec
     if (behind->tenure->token < first->token && first->token > ahead->forgotten &&
         p->behind->floor > ahead->forgotten)
         world_fail(w, "order: %s got %s (token %" PRIu64 ") before %s, which was waiting first",
-                   p->behind->user->site.name, p->behind->story->name, behind->tenure->token,
+                   p->behind->user->site.name, p->behind->story->shown.text, behind->tenure->token,
                    ahead->user->site.name);
 }
 

@@ -54,7 +54,7 @@ static void expect_gone(struct world *w, const struct call *call, const struct t
                    "survival: %s's %s found at %.6f that token %" PRIu64
                    " of %s is gone, though it was good until %.6f",
                    call->user->site.name, verb_name(call->verb), seconds_of(call->answered),
-                   t->token, t->claim->story->name, seconds_of(end));
+                   t->token, t->claim->story->shown.text, seconds_of(end));
 }
 
 static void on_call(struct world *w, void *self, struct call *call)

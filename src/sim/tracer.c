@@ -1,0 +1,80 @@
+#include "sim/tracer.h"
+
+struct tracer {
+    struct world *world;
+    event_handler *on_event;
+    void *context;
+    struct post {
+        struct recorder recorder;
+        struct tracer *tracer;
+    } posts[SITES_MAX];
+    struct trace_names *names;
+};
+
+static void pass_on(struct recorder *r, struct trace_event *e)
+{
+    struct tracer *t = CONTAINER_OF(r, struct post, recorder)->tracer;
+    e->at_ns = t->world->now.ns;
+    t->on_event(t->context, e);
+}
+
+static struct recorder *recorder_at(struct tracer *t, const struct site *site)
+{
+    struct post *post = &t->posts[site->index];
+    if (!post->tracer) {
+        int self = trace_names_add(t->names, bytes_of(site->name));
+        *post = (struct post){{.names = t->names, .on_event = pass_on, .self = self}, t};
+    }
+    return &post->recorder;
+}
+
+static void on_boot(struct world *w, void *self, struct machine *m)
+{
+    (void)w;
+    struct recorder *r = recorder_at(self, &m->site);
+    recorder_attach(r, m->node);
+    recorder_note(r, EVENT_UP, "");
+}
+
+static void on_end(struct world *w, void *self, struct machine *m)
+{
+    (void)w;
+    struct recorder *r = recorder_at(self, &m->site);
+    recorder_note(r, EVENT_DOWN, "");
+    recorder_detach(r);
+}
+
+static void on_say(struct world *w, void *self, const struct site *site, const char *text)
+{
+    MACHINE_EACH (m, w)
+        if (&m->site == site)
+            recorder_note(recorder_at(self, site), EVENT_FAULT, text);
+}
+
+/* The nodes are gone by now. */
+static void free_tracer(void *self)
+{
+    struct tracer *t = self;
+    for (int i = 0; i < SITES_MAX; i++) {
+        t->posts[i].recorder.node = NULL;
+        recorder_detach(&t->posts[i].recorder);
+    }
+}
+
+void tracer_add(struct world *w, struct trace_names *names, event_handler *on_event, void *context)
+{
+    static const struct part TRACER = {.size = sizeof(struct tracer),
+                                       .on_boot = on_boot,
+                                       .on_exit = on_end,
+                                       .on_say = on_say,
+                                       .free = free_tracer};
+    struct tracer *t = world_add(w, &TRACER);
+    t->world = w;
+    t->names = names;
+    t->on_event = on_event;
+    t->context = context;
+    w->overheard = true;
+    MACHINE_EACH (m, w)
+        if (m->node)
+            recorder_attach(recorder_at(t, &m->site), m->node);
+}
