@@ -4,14 +4,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/list.h"
 #include "base/text.h"
 #include "os/clock.h"
 
 enum { OWNER_LEVEL_SIZE = 16 };
 
-static void announce_wait(const struct lock_request *request, const char *reason)
+static void announce_wait(const struct lock_request *request, enum client_result why)
 {
-    cli_say("waiting for '%s': %s", text_show(request->name).text, reason);
+    (void)why;
+    const struct contender *c = CONTAINER_OF(request, struct contender, request);
+    cli_say("waiting for '%s': %s", text_show(request->name).text, client_error(c->client));
 }
 
 void contender_init(struct contender *c)

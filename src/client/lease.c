@@ -13,7 +13,7 @@ enum {
     RELEASE_MIN_MS = 200,
     RENEW_RETRY_MS = 100,
     STALE_GRANTS_MAX = 3, /* Of those that come after the wait is over. */
-    WORDS_MAX = 12,
+    WORDS_MAX = 26,
 };
 
 struct command {
@@ -43,12 +43,17 @@ static void add_text_option(struct command *m, const char *key, struct bytes val
     add(m, value);
 }
 
-static void add_span_option(struct command *m, const char *key, struct span value)
+static void add_number_option(struct command *m, const char *key, int64_t value)
 {
-    if (value.ns == 0)
+    if (value == 0)
         return;
     add(m, bytes_of(key));
-    add_number(m, span_to_ms_up(value));
+    add_number(m, value);
+}
+
+static void add_span_option(struct command *m, const char *key, struct span value)
+{
+    add_number_option(m, key, span_to_ms_up(value));
 }
 
 static struct mono_time in_ms(int64_t ms)
@@ -227,6 +232,15 @@ static enum client_result send_lock(struct attempt *a, struct call call, struct 
     add_text_option(&m, "VALUE", r->value);
     add_text_option(&m, "OWNER", r->owner);
     add_text_option(&m, "ID", bytes_of(a->id.text));
+    add_text_option(&m, "HOST", r->host);
+    add_text_option(&m, "LABEL", r->label);
+    add_number_option(&m, "PID", r->pid);
+    add_number_option(&m, "SLOTS", r->slots);
+    add_number_option(&m, "WEIGHT", r->weight);
+    if (r->shared)
+        add(&m, bytes_of("SHARED"));
+    if (r->preempts && call.queues)
+        add(&m, bytes_of("PREEMPT"));
     call.acquires = true;
     begin(a->client, &m, call);
 
@@ -250,7 +264,7 @@ static enum client_result try_then_wait(struct attempt *a, struct lease *lease)
     if (!may_pass || !mono_before(os_now(), a->wait_until))
         return result;
     if (a->request->on_wait)
-        a->request->on_wait(a->request, client_error(a->client));
+        a->request->on_wait(a->request, result);
     struct call call = {.deadline = mono_add(a->wait_until, span_ms(FAILOVER_MS)),
                         .queues = true,
                         .wait_until = a->wait_until};

@@ -9,8 +9,18 @@ struct lock_request {
     struct span ttl, at_least;
     struct span wait; /* 0 only tries; SPAN_FOREVER never gives up. */
 
-    /* If set, called when the first try has failed and the wait begins. */
-    void (*on_wait)(const struct lock_request *request, const char *reason);
+    bool shared;
+    int64_t slots;  /* Up to this many holders. 0 unless the lock is counted. */
+    int64_t weight; /* Heavier waiters go first. */
+    bool preempts;  /* While it waits, lighter holders are revoked. */
+
+    /* Who asks, for listings and for the words of a deadlock. Each may be empty or 0. */
+    struct bytes host, label;
+    int64_t pid;
+
+    /* If set, called when the first try has ended in `why` and the wait begins. It may make calls
+     * on the client. */
+    void (*on_wait)(const struct lock_request *request, enum client_result why);
 };
 
 struct lease {

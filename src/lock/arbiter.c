@@ -141,6 +141,10 @@ static void revoke(struct arbiter *a, const struct job *job, struct grant *g)
 {
     struct book *book = &a->ledger->book;
     size_t count = grant_company(g);
+    if (job->op.token != 0) {
+        g = table_find_token(&book->table, g, job->op.token);
+        count = g != NULL;
+    }
     for (size_t i = 0; i < count; i++) {
         struct grant *next = grant_next(g, g);
         if (g->state == GRANT_LINGERING)

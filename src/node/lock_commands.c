@@ -24,7 +24,7 @@ static const struct syntax {
     {"CHECK", OP_CHECK, TOKEN_OPERAND, "CHECK name token"},
     {"HOLDERS", OP_HOLDERS, NO_OPERAND, "HOLDERS name [UNLESS token WAIT ms|FOREVER]"},
     {"CANCEL", OP_CANCEL, ID_OPERAND, "CANCEL name id"},
-    {"REVOKE", OP_REVOKE, NO_OPERAND, "REVOKE name"},
+    {"REVOKE", OP_REVOKE, NO_OPERAND, "REVOKE name [TOKEN token]"},
     {"LOCKS", OP_LOCKS, NO_OPERAND, "LOCKS [prefix [CURSOR cursor]]"},
 };
 
@@ -86,10 +86,11 @@ static bool read_id(struct bytes word, struct op *op, struct error *err)
     return read_text("the ID", word, 1, LOCK_ID_MAX, &op->id, err);
 }
 
-static bool read_token(const char *what, struct bytes word, struct op *op, struct error *err)
+static bool read_token(const char *what, struct bytes word, int64_t least, struct op *op,
+                       struct error *err)
 {
     int64_t token = 0;
-    bool valid = read_number(what, word, 0, INT64_MAX, &token, err);
+    bool valid = read_number(what, word, least, INT64_MAX, &token, err);
     op->token = (uint64_t)token;
     return valid;
 }
@@ -148,9 +149,11 @@ static int read_option(struct bytes key, struct bytes value, struct op *op, stru
     if ((lock || op->kind == OP_HOLDERS) && bytes_is_word(key, "WAIT"))
         return read_wait(value, &op->wait, err);
     if (op->kind == OP_HOLDERS && bytes_is_word(key, "UNLESS"))
-        return read_token("the token", value, op, err);
+        return read_token("the token", value, 0, op, err);
+    if (op->kind == OP_REVOKE && bytes_is_word(key, "TOKEN"))
+        return read_token("the token", value, 1, op, err);
     if (op->kind == OP_LOCKS && bytes_is_word(key, "CURSOR"))
-        return read_token("the cursor", value, op, err);
+        return read_token("the cursor", value, 0, op, err);
     return lock ? read_lock_option(key, value, op, err) : OPTION_UNKNOWN;
 }
 
@@ -191,7 +194,7 @@ static bool parse(const struct syntax *syntax, const struct command *command, st
         return listing || error_set(err, "ERR wrong number of arguments; use %s", syntax->usage);
     return read_text("the name", words[1], !listing, LOCK_NAME_MAX, &op->name, err) &&
            (syntax->operand != ID_OPERAND || read_id(words[2], op, err)) &&
-           (syntax->operand != TOKEN_OPERAND || read_token("the token", words[2], op, err)) &&
+           (syntax->operand != TOKEN_OPERAND || read_token("the token", words[2], 0, op, err)) &&
            read_options(syntax, words + operands, command->count - operands, op, err);
 }
 
