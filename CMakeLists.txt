@@ -50,7 +50,11 @@ baton_folder(wire baton_base)
 
 baton_folder(gnss baton_base PkgConfig::jansson)
 
-baton_folder(client baton_os baton_wire)
+# GnuTLS is loaded when it is needed, so only its headers are used here.
+baton_folder(tls baton_os baton_wire PkgConfig::nettle ${CMAKE_DL_LIBS})
+target_include_directories(baton_tls SYSTEM PUBLIC ${gnutls_INCLUDE_DIRS})
+
+baton_folder(client baton_tls)
 
 baton_folder(time baton_wire PkgConfig::nettle)
 
@@ -62,13 +66,13 @@ baton_folder(lock baton_ledger)
 
 baton_folder(node baton_time baton_lock)
 
-baton_folder(daemon baton_node baton_gnss baton_os PkgConfig::gnutls PkgConfig::libuv)
+baton_folder(daemon baton_node baton_gnss baton_tls PkgConfig::libuv)
 
 baton_folder(sim baton_node)
 
 baton_folder(trace baton_report baton_wire)
 
-baton_folder(load baton_os baton_wire PkgConfig::jansson)
+baton_folder(load baton_tls PkgConfig::jansson)
 
 get_property(folders GLOBAL PROPERTY baton_folders)
 

@@ -25,20 +25,28 @@ static bool read_servers(json_t *list, struct load_plan *plan, struct error *err
     return true;
 }
 
+static bool read_key(const char *path, struct load_plan *plan, struct error *err)
+{
+    static struct tls_files files;
+    if (tls_files_set(&files, TLS_KEY, path, err))
+        plan->credentials = tls_credentials_of_client(&files, err);
+    return plan->credentials != NULL;
+}
+
 static bool read_plan(const char *text, struct load_plan *plan, struct error *err)
 {
     json_error_t fault;
     json_auto_t *json = json_loads(text, 0, &fault);
     json_t *servers;
-    const char *protocol;
+    const char *protocol, *key = NULL;
     int one_name = false, warm_up_ms = 0, duration_ms = 1000, ttl_ms = 10000, locks = 0;
     *plan = (struct load_plan){.connections = 1, .depth = 1};
     if (!json ||
-        json_unpack_ex(json, &fault, JSON_STRICT, "{ss so s?i s?i s?b s?i s?i s?i s?i s?i s?i}",
+        json_unpack_ex(json, &fault, JSON_STRICT, "{ss so s?i s?i s?b s?i s?i s?i s?i s?i s?i s?s}",
                        "protocol", &protocol, "servers", &servers, "clients", &plan->connections,
                        "pipeline", &plan->depth, "one_name", &one_name, "warm_up_ms", &warm_up_ms,
                        "duration_ms", &duration_ms, "ttl_ms", &ttl_ms, "fill", &locks, "victim",
-                       &plan->victim, "signal", &plan->signal) != 0)
+                       &plan->victim, "signal", &plan->signal, "key", &key) != 0)
         return error_set(err, "the plan: %s", fault.text);
 
     plan->mode = plan->victim ? LOAD_FAILOVER : locks ? LOAD_FILL : LOAD_CYCLES;
@@ -52,7 +60,7 @@ static bool read_plan(const char *text, struct load_plan *plan, struct error *er
             plan->protocol = PROTOCOLS[i];
     if (!plan->protocol)
         return error_set(err, "there is no protocol '%s'", protocol);
-    return read_servers(servers, plan, err);
+    return read_servers(servers, plan, err) && (!key || read_key(key, plan, err));
 }
 
 int main(int argc, char **argv)

@@ -125,7 +125,7 @@ static bool find_node(struct bytes status, const char *wanted, struct shown *nam
     return error_set(err, "the cluster has no coordinator; see 'baton status'");
 }
 
-static int choose_node(const struct request *r, struct shown *name, struct address *address)
+static int choose_node(struct request *r, struct shown *name, struct address *address)
 {
     struct client *client = remote_open(r->servers);
     struct survey survey;
@@ -137,6 +137,8 @@ static int choose_node(const struct request *r, struct shown *name, struct addre
         status = remote_fail(client, result);
     else if (!find_node(survey.reports[0], r->node, name, address, &err))
         status = cli_fail(r->node ? EXIT_USAGE : EXIT_UNAVAILABLE, "%s", err.text);
+    if (status == 0 && client_credentials(client))
+        r->plan.credentials = tls_credentials_share(client_credentials(client));
     client_free(client);
     return status;
 }
@@ -180,7 +182,9 @@ int bench_main(int argc, char **argv)
 
     struct load_result result;
     struct error err;
-    if (!load_run(&r.plan, &result, &err))
+    bool ran = load_run(&r.plan, &result, &err);
+    tls_credentials_release(r.plan.credentials);
+    if (!ran)
         return cli_fail(EXIT_UNAVAILABLE, "%s", err.text);
     if (r.json) {
         json_t *report = load_report(&r.plan, &result);

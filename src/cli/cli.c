@@ -69,13 +69,50 @@ int cli_dispatch(int argc, char **argv, const char *intro, const struct subcomma
     cli_usage_error("there is no command '%s'", text_show_string(argv[1]).text);
 }
 
+enum { OPTIONS_MAX = 80, OPTION_FIRST_TLS = 4096 };
+
+struct tls_files cli_tls_files;
+
+/* Returns `options`, with those for a key or a certificate added if it has --servers. */
+static const struct option *with_tls_options(const struct option *options)
+{
+    static struct option all[OPTIONS_MAX + TLS_FILE_KINDS];
+    size_t count = 0;
+    bool is_client = false;
+    for (; options[count].name; count++)
+        is_client |= strcmp(options[count].name, "servers") == 0;
+    if (!is_client)
+        return options;
+    BATON_ASSERT(count <= OPTIONS_MAX);
+    memcpy(all, options, count * sizeof *all);
+    for (enum tls_file kind = 0; kind < TLS_FILE_KINDS; kind++)
+        if (kind != TLS_CLIENT_KEY)
+            all[count++] = (struct option){tls_file_name(kind), required_argument, NULL,
+                                           OPTION_FIRST_TLS + (int)kind};
+    all[count] = (struct option){0};
+    return all;
+}
+
+static int next_own_option(int argc, char **argv, const char *spec, const struct option *options)
+{
+    int option;
+    options = with_tls_options(options);
+    while ((option = getopt_long(argc, argv, spec, options, NULL)) >= OPTION_FIRST_TLS) {
+        enum tls_file kind = (enum tls_file)(option - OPTION_FIRST_TLS);
+        struct error err;
+        if (!tls_files_set(&cli_tls_files, kind, optarg, &err))
+            cli_usage_error("--%s: %s", tls_file_name(kind), err.text);
+    }
+    return option;
+}
+
 int cli_next_option(int argc, char **argv, const char *letters, const struct option *options,
                     const char *help)
 {
     char spec[64];
     bool in_order = letters[0] == '+';
     snprintf(spec, sizeof spec, "%s:%s", in_order ? "+" : "", letters + in_order);
-    int option = getopt_long(argc, argv, spec, options, NULL);
+    int option = next_own_option(argc, argv, spec, options);
     if (option != '?' && option != ':')
         return option;
 

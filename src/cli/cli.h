@@ -7,6 +7,7 @@
 
 #include "base/check.h"
 #include "base/units.h"
+#include "tls/files.h"
 
 enum {
     EXIT_BUSY = 1,
@@ -36,6 +37,9 @@ int cli_dispatch(int argc, char **argv, const char *intro, const struct subcomma
  * Start `letters` with "+" to stop at the first operand. */
 int cli_next_option(int argc, char **argv, const char *letters, const struct option *options,
                     const char *help);
+
+/* Wherever there is a --servers, cli_next_option() also takes --key and --tls-*, into this. */
+extern struct tls_files cli_tls_files;
 
 /* These read `text` as the value of `what` (such as "--ttl"), or exit with a usage error. */
 int64_t cli_int(const char *what, const char *text, int64_t least, int64_t most);

@@ -1,6 +1,7 @@
 /* The subcommands, one file each. */
 #pragma once
 
+int keygen_main(int argc, char **argv);
 int lock_main(int argc, char **argv);
 int acquire_main(int argc, char **argv);
 int renew_main(int argc, char **argv);

@@ -250,6 +250,7 @@ static int run_cluster(struct dev *d, bool json)
         sigaddset(&d->signals, WATCHED[i]);
     sigprocmask(SIG_BLOCK, &d->signals, NULL);
 
+    tls_files_set(&cli_tls_files, TLS_KEY, CLIENT_NO_KEY, &(struct error){""});
     struct client *c = remote_open(d->servers.data);
     int status = supervise(d, c, json);
     client_free(c);

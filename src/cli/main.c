@@ -23,6 +23,7 @@ static const struct subcommand COMMANDS[] = {
     {"serve", serve_main, "run a node"},
     {"members", members_main, "list, add and remove the nodes"},
     {"recover", recover_main, "make a survivor a cluster, when the majority is gone"},
+    {"keygen", keygen_main, "make a shared key, or certificates"},
     {"dev", dev_main, "run a throw-away cluster on this machine"},
     {"bench", bench_main, "measure how fast a cluster grants locks"},
     {"time", time_main, "the time, and how wrong it may be"},

@@ -1,5 +1,7 @@
 #include "cli/remote.h"
 
+#include <stdlib.h>
+
 #include "base/text.h"
 #include "os/clock.h"
 #include "wire/limits.h"
@@ -11,9 +13,14 @@ struct client *remote_open(const char *servers)
 {
     struct client_settings settings;
     struct error err;
-    if (!client_settings_load(&settings, servers, &err))
+    if (!client_settings_load(&settings, servers, &cli_tls_files, &err))
         cli_usage_error("%s", err.text);
-    return client_new(&settings);
+    struct client *c = client_new(&settings);
+    if (!client_read_keys(c, &err)) {
+        client_free(c);
+        exit(cli_fail(EXIT_NOT_AUTHORISED, "%s", err.text));
+    }
+    return c;
 }
 
 struct bytes remote_lock_name(const char *text)

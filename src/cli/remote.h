@@ -7,9 +7,12 @@
 /* Values for struct option. A subcommand numbers its own from OPTION_OWN. */
 enum { OPTION_SERVERS = 256, OPTION_JSON, OPTION_TTL, OPTION_OWN };
 
-#define HELP_SERVERS                                                                     \
-    "      --servers LIST       HOST:PORT,HOST:PORT,... (default: BATON_SERVERS, then\n" \
-    "                           " CLIENT_CONFIG_PATH ", then 127.0.0.1:7420)\n"
+#define HELP_SERVERS                                                                        \
+    "      --servers LIST       HOST:PORT,HOST:PORT,... (default: BATON_SERVERS, then\n"    \
+    "                           " CLIENT_CONFIG_PATH ", then 127.0.0.1:7420)\n"             \
+    "      --key FILE           the shared key (default: BATON_KEY_FILE, then that file)\n" \
+    "      --tls-cert FILE, --tls-key FILE, --tls-ca FILE\n"                                \
+    "                           or a certificate, its key, and the nodes' CA\n"
 
 /* These exit with a usage error if the text is wrong. `servers` may be NULL. */
 struct client *remote_open(const char *servers);

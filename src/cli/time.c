@@ -86,7 +86,7 @@ static enum client_result ask(struct client *c, const struct bytes *words, size_
 static void load_settings(struct client_settings *settings, const char *servers)
 {
     struct error err;
-    if (!client_settings_load(settings, servers, &err))
+    if (!client_settings_load(settings, servers, &cli_tls_files, &err))
         cli_usage_error("%s", err.text);
 }
 

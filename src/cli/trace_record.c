@@ -134,7 +134,7 @@ static int begin(struct recording *r, const char *servers)
 {
     struct client_settings settings;
     struct error err;
-    if (!client_settings_load(&settings, servers, &err))
+    if (!client_settings_load(&settings, servers, &cli_tls_files, &err))
         cli_usage_error("%s", err.text);
     os_random(&r->id, sizeof r->id);
     r->id &= INT32_MAX;

@@ -53,6 +53,16 @@ struct client *client_new(const struct client_settings *settings)
     return c;
 }
 
+bool client_read_keys(struct client *c, struct error *err)
+{
+    return keyring_refresh(&c->pool.keyring, err);
+}
+
+struct tls_credentials *client_credentials(const struct client *c)
+{
+    return c->pool.keyring.credentials;
+}
+
 static void hang_up(struct client *c)
 {
     connection_close(&c->line);
@@ -330,8 +340,7 @@ static bool read_line(struct client *c, struct reply *reply, enum client_result 
 static enum client_result unavailable(struct client *c)
 {
     pool_explain(&c->pool, &c->err);
-    bool refused = !c->pool.contacted && pool_unauthorised(&c->pool);
-    return refused ? CLIENT_NOT_AUTHORISED : CLIENT_UNAVAILABLE;
+    return pool_unauthorised(&c->pool) ? CLIENT_NOT_AUTHORISED : CLIENT_UNAVAILABLE;
 }
 
 static enum client_result mixed_clusters(struct client *c)

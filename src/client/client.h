@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "client/report.h"
 #include "client/settings.h"
+#include "tls/credentials.h"
 
 enum client_result {
     CLIENT_OK,
@@ -50,6 +51,10 @@ struct client;
 
 /* Connects to nothing until it is first used. */
 struct client *client_new(const struct client_settings *settings);
+/* Reads its key or certificate now, not at the first connection, to report a fault in them. */
+bool client_read_keys(struct client *c, struct error *err);
+/* What that has read, or NULL. Valid until the next use. */
+struct tls_credentials *client_credentials(const struct client *c);
 void client_free(struct client *c);
 /* Drops the call and all connections; the client stays usable. Call it in the child of a fork. */
 void client_disconnect(struct client *c);

@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "os/endpoint.h"
+#include "tls/tls.h"
 
 struct connection {
     int fd;            /* -1 while closed. */
@@ -12,6 +13,10 @@ struct connection {
     struct buffer in;
     size_t taken;  /* How much of `in` has been handed out. */
     bool greeting; /* The next reply is the one to our HELLO. */
+
+    struct tls *tls;    /* NULL for plaintext. */
+    struct buffer wire; /* Encrypted, and to be written. */
+    bool refused;       /* It failed for want of the right key or certificate. */
 };
 
 #define CONNECTION_CLOSED ((struct connection){.fd = -1})
@@ -22,8 +27,9 @@ static inline bool connection_is_open(const struct connection *c)
 }
 
 /* After any of these three has failed, close the connection. A command may follow an open at once.
- */
-bool connection_open(struct connection *c, const union socket_address *to, struct error *err);
+ * `credentials` is NULL for plaintext, which is only for loopback. */
+bool connection_open(struct connection *c, const struct endpoint *endpoint,
+                     struct tls_credentials *credentials, unsigned attempt, struct error *err);
 bool connection_flush(struct connection *c, struct error *err);
 /* Call when poll() reports anything. Sets `reply` to one whole value, valid until the next call,
  * or leaves it empty if none has arrived. */

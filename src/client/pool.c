@@ -12,10 +12,10 @@ enum { UNKNOWN_MAJORITY_MS = 300, UNKNOWN_MINORITY_MS = 10 };
 
 void pool_init(struct pool *p, const struct client_settings *settings)
 {
-    *p = (struct pool){.count = settings->server_count};
+    *p = (struct pool){.count = settings->server_count, .keyring.files = settings->tls};
     p->servers = mem_resize(NULL, p->count, sizeof *p->servers);
     for (size_t i = 0; i < p->count; i++)
-        server_init(&p->servers[i], &settings->servers[i]);
+        server_init(&p->servers[i], &settings->servers[i], &p->keyring);
 }
 
 void pool_free(struct pool *p)
@@ -23,6 +23,7 @@ void pool_free(struct pool *p)
     for (size_t i = 0; i < p->count; i++)
         server_free(&p->servers[i]);
     free(p->servers);
+    keyring_free(&p->keyring);
     buffer_free(&p->cluster);
 }
 
@@ -122,6 +123,8 @@ bool pool_any_asking(const struct pool *p)
 
 bool pool_unauthorised(const struct pool *p)
 {
+    if (p->contacted && !pool_all_down(p))
+        return false;
     for (size_t i = 0; i < p->count; i++) {
         if (p->servers[i].unauthorised)
             return true;
@@ -147,13 +150,17 @@ void pool_explain(const struct pool *p, struct error *err)
     struct buffer list = {0};
     for (size_t i = 0; i < p->count; i++) {
         const struct server *s = &p->servers[i];
-        buffer_printf(&list, "%s%s: %s", i ? "; " : "", address_show(&s->endpoint.address).text,
-                      describe(p, s));
+        buffer_printf(&list, "%s", address_show(&s->endpoint.address).text);
+        /* The same long refusal from each node would not fit. */
+        if (i + 1 < p->count && s->unauthorised && strcmp(describe(p, s), describe(p, s + 1)) == 0)
+            buffer_printf(&list, ", ");
+        else
+            buffer_printf(&list, ": %s%s", describe(p, s), i + 1 < p->count ? "; " : "");
     }
-    if (p->contacted)
-        error_set(err, "the cluster is unavailable (%s)", list.data);
-    else if (pool_unauthorised(p))
+    if (pool_unauthorised(p))
         error_set(err, "not authorised (%s)", list.data);
+    else if (p->contacted)
+        error_set(err, "the cluster is unavailable (%s)", list.data);
     else
         error_set(err,
                   "cannot reach a node (%s); start one, or name the right ones in --servers or "

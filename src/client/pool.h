@@ -7,6 +7,7 @@
 struct pool {
     struct server *servers;
     size_t count;
+    struct keyring keyring;
 
     /* The first server to name its cluster settles which one is ours, for good. */
     const struct server *witness;

@@ -6,9 +6,9 @@
 
 enum { ANSWER_TIMEOUT_MS = 3000, NEXT_ADDRESS_MS = 500 };
 
-void server_init(struct server *s, const struct address *address)
+void server_init(struct server *s, const struct address *address, struct keyring *keyring)
 {
-    *s = (struct server){.spare = CONNECTION_CLOSED};
+    *s = (struct server){.keyring = keyring, .spare = CONNECTION_CLOSED};
     endpoint_init(&s->endpoint, address);
     error_set(&s->why, "it cannot be looked up");
 }
@@ -34,13 +34,20 @@ static void mark_down(struct server *s)
     s->down = true;
 }
 
+static bool open_spare(struct server *s)
+{
+    s->unauthorised = !keyring_refresh(s->keyring, &s->why);
+    return !s->unauthorised &&
+           connection_open(&s->spare, &s->endpoint, s->keyring->credentials, s->attempt, &s->why);
+}
+
 static bool send_question(struct server *s, struct mono_time now)
 {
     struct endpoint *e = &s->endpoint;
     bool opening = !connection_is_open(&s->spare);
     bool has_others = opening && e->next + 1 < e->count;
     s->give_up = mono_add(now, span_ms(has_others ? NEXT_ADDRESS_MS : ANSWER_TIMEOUT_MS));
-    if (opening && !connection_open(&s->spare, &e->found[e->next], &s->why))
+    if (opening && !open_spare(s))
         return false;
     resp_put_array(&s->spare.out, 1);
     resp_put_text(&s->spare.out, "STATUS");
@@ -50,7 +57,16 @@ static bool send_question(struct server *s, struct mono_time now)
 /* The question has failed. A name such as localhost has several addresses: try the others. */
 static void try_elsewhere(struct server *s, struct mono_time now)
 {
-    while (endpoint_advance(&s->endpoint)) {
+    struct tls_credentials *credentials = s->keyring->credentials;
+    s->unauthorised |= s->spare.refused;
+    /* During a rotation, the node may have dropped one of our keys and kept another. */
+    if (s->spare.refused && credentials && ++s->attempt % tls_credentials_attempts(credentials)) {
+        connection_close(&s->spare);
+        if (send_question(s, now))
+            return;
+    }
+    /* The node has been found, and what its other addresses say would only hide its answer. */
+    while (!(s->unauthorised && connection_is_open(&s->spare)) && endpoint_advance(&s->endpoint)) {
         connection_close(&s->spare);
         if (send_question(s, now))
             return;

@@ -2,11 +2,14 @@
 #pragma once
 
 #include "client/connection.h"
+#include "client/keyring.h"
 
 enum { SERVER_FDS = 2 };
 
 struct server {
     struct endpoint endpoint;
+    struct keyring *keyring;
+    unsigned attempt;        /* Which of its keys to offer. */
     struct connection spare; /* A call borrows this, and the next question opens another. */
 
     bool asking;
@@ -22,7 +25,7 @@ struct server {
     bool serving, coordinates;
 };
 
-void server_init(struct server *s, const struct address *address);
+void server_init(struct server *s, const struct address *address, struct keyring *keyring);
 void server_free(struct server *s);
 /* Closes its descriptors, and keeps what is known. */
 void server_disconnect(struct server *s);

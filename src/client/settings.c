@@ -36,11 +36,23 @@ static bool add_servers(struct client_settings *s, const char *list, struct erro
     return ok;
 }
 
-static bool on_setting(void *settings, const char *key, const char *value, struct error *err)
+static const char *const TLS_VARIABLES[TLS_FILE_KINDS] = {[TLS_KEY] = "BATON_KEY_FILE",
+                                                          [TLS_CERT] = "BATON_TLS_CERT",
+                                                          [TLS_CERT_KEY] = "BATON_TLS_KEY",
+                                                          [TLS_CA] = "BATON_TLS_CA"};
+
+static bool on_setting(void *context, const char *key, const char *value, struct error *err)
 {
+    struct client_settings *settings = context;
     if (strcmp(key, "servers") == 0)
         return add_servers(settings, value, err);
-    return error_set(err, "there is no setting '%s'; write servers = HOST:PORT,HOST:PORT",
+    for (enum tls_file kind = 0; kind < TLS_FILE_KINDS; kind++) {
+        if (TLS_VARIABLES[kind] && strcmp(key, tls_file_name(kind)) == 0)
+            return tls_files_set(&settings->tls, kind, value, err);
+    }
+    return error_set(err,
+                     "there is no setting '%s'; there are servers, key, tls-cert, tls-key and "
+                     "tls-ca",
                      text_show_string(key).text);
 }
 
@@ -50,20 +62,66 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-bool client_settings_load(struct client_settings *out, const char *servers, struct error *err)
+static bool names_all(const struct tls_files *tls)
 {
-    out->server_count = 0;
-    if (servers)
-        return add_servers(out, servers, err) || error_wrap(err, "--servers");
-    servers = variable("BATON_SERVERS");
-    if (servers)
-        return add_servers(out, servers, err) || error_wrap(err, "BATON_SERVERS");
+    if (!tls_files_has(tls, TLS_CERT))
+        return tls_files_has(tls, TLS_KEY);
+    return tls_files_has(tls, TLS_CERT_KEY) && tls_files_has(tls, TLS_CA);
+}
+
+static void fill_gaps(struct tls_files *tls, const struct tls_files *fallback)
+{
+    if (names_all(tls))
+        return;
+    for (enum tls_file kind = 0; kind < TLS_FILE_KINDS; kind++) {
+        if (!tls_files_has(tls, kind))
+            memcpy(tls->paths[kind], fallback->paths[kind], sizeof tls->paths[kind]);
+    }
+}
+
+static bool read_environment(struct client_settings *out, struct error *err)
+{
+    struct tls_files tls = {0};
+    for (enum tls_file kind = 0; kind < TLS_FILE_KINDS; kind++) {
+        const char *path = TLS_VARIABLES[kind] ? variable(TLS_VARIABLES[kind]) : NULL;
+        if (path && !tls_files_set(&tls, kind, path, err))
+            return error_wrap(err, "%s", TLS_VARIABLES[kind]);
+    }
+    fill_gaps(&out->tls, &tls);
+    const char *servers = out->server_count == 0 ? variable("BATON_SERVERS") : NULL;
+    return !servers || add_servers(out, servers, err) || error_wrap(err, "BATON_SERVERS");
+}
+
+static bool read_file(struct client_settings *out, struct error *err)
+{
     const char *path = variable("BATON_CLIENT_CONFIG");
     /* A file that is there but cannot be read must not send us to the default, which may be another
      * cluster. */
-    if (!path && (access(CLIENT_CONFIG_PATH, F_OK) == 0 || errno != ENOENT))
+    if (!path && (access(CLIENT_CONFIG_PATH, R_OK) == 0 || (errno != ENOENT && !out->server_count)))
         path = CLIENT_CONFIG_PATH;
-    if (path && !config_file_read(path, on_setting, out, err))
+    if (!path || (out->server_count > 0 && names_all(&out->tls)))
+        return true;
+    struct client_settings filed = {0};
+    if (!config_file_read(path, on_setting, &filed, err))
         return false;
+    fill_gaps(&out->tls, &filed.tls);
+    if (out->server_count == 0) {
+        out->server_count = filed.server_count;
+        memcpy(out->servers, filed.servers, sizeof out->servers);
+    }
+    return true;
+}
+
+bool client_settings_load(struct client_settings *out, const char *servers,
+                          const struct tls_files *tls, struct error *err)
+{
+    out->server_count = 0;
+    out->tls = tls ? *tls : (struct tls_files){0};
+    if (servers && !add_servers(out, servers, err))
+        return error_wrap(err, "--servers");
+    if (!read_environment(out, err) || !read_file(out, err))
+        return false;
+    if (strcmp(out->tls.paths[TLS_KEY], CLIENT_NO_KEY) == 0)
+        out->tls.paths[TLS_KEY][0] = '\0';
     return out->server_count > 0 || add_server(out, "127.0.0.1", err);
 }

@@ -103,6 +103,12 @@ const struct config_key CONFIG_KEYS[] = {
     {"mutex", "NAME", MUTEXES, set_mutex, false},
     {"failure-timeout", "TIME", "silence after which a peer is suspected (default: 500ms)",
      set_failure_timeout, false},
+    {"key", "FILE", "the cluster's shared key, from 'baton keygen FILE'", NULL, false},
+    {"client-key", "FILE", "another for clients, who then cannot pose as nodes", NULL, false},
+    {"tls-cert", "FILE", "this node's certificate, from 'baton keygen --ca' or your CA", NULL,
+     false},
+    {"tls-key", "FILE", "its private key", NULL, false},
+    {"tls-ca", "FILE", "the CAs of the nodes and the clients", NULL, false},
     {"time-source", "URL", "repeated: where to get UTC (default: none; the nodes agree on a time)",
      NULL, true},
     {"max-drift", "RATE", "how far the clock's rate may stray (default: 15ppm)", NULL, false},
@@ -110,8 +116,8 @@ const struct config_key CONFIG_KEYS[] = {
     {"ntp-broadcast", "ADDRESS", "repeated: broadcast NTP to HOST:PORT?key=ID", NULL, true},
     {"ntp-keys", "FILE", "NTP keys, in chrony's format", NULL, false},
     {"nts-listen", "HOST:PORT", "serve NTS keys there", NULL, false},
-    {"nts-cert", "FILE", "the certificate chain for that", NULL, false},
-    {"nts-key", "FILE", "and its private key", NULL, false},
+    {"nts-cert", "FILE", "the certificate chain for that (default: tls-cert)", NULL, false},
+    {"nts-key", "FILE", "and its private key (default: tls-key)", NULL, false},
     {"local-stratum", "N", "serve cluster time over NTP too, at this stratum", NULL, false},
     {"time-page", "FILE", "what baton_now() reads (default: /run/baton/time-PORT)", NULL, false},
     {"time-log", "FILE", "log measurements for 'baton time replay'", NULL, false},
@@ -125,6 +131,9 @@ _Static_assert(COUNT_OF(CONFIG_KEYS) <= CONFIG_KEYS_MAX, "one bit for each key")
 static bool set_key(struct config *config, const struct config_key *key, const char *value,
                     struct error *err)
 {
+    for (enum tls_file kind = 0; kind < TLS_FILE_KINDS; kind++)
+        if (strcmp(key->name, tls_file_name(kind)) == 0)
+            return tls_files_set(&config->tls, kind, value, err);
     return key->set ? key->set(config, value, err)
                     : time_config_set(&config->time, key->name, value, err);
 }
@@ -212,6 +221,16 @@ static bool complete(struct config *config, struct error *err)
     return true;
 }
 
+static bool default_nts_certificate(struct config *config, struct error *err)
+{
+    struct time_config *time = &config->time;
+    if (!time->nts_listen.port || time->nts_cert_path || time->nts_key_path ||
+        !tls_files_has(&config->tls, TLS_CERT) || !tls_files_has(&config->tls, TLS_CERT_KEY))
+        return true;
+    return time_config_set(time, "nts-cert", config->tls.paths[TLS_CERT], err) &&
+           time_config_set(time, "nts-key", config->tls.paths[TLS_CERT_KEY], err);
+}
+
 bool config_load(struct config *config, const char *path, const struct config_flag *flags,
                  size_t flag_count, struct error *err)
 {
@@ -224,7 +243,8 @@ bool config_load(struct config *config, const char *path, const struct config_fl
         if (!set_key(config, flags[i].key, flags[i].value, err))
             return error_wrap(err, "--%s", flags[i].key->name);
     }
-    return (!path || config_file_read(path, on_line, &loading, err)) && complete(config, err);
+    return (!path || config_file_read(path, on_line, &loading, err)) && complete(config, err) &&
+           default_nts_certificate(config, err);
 }
 
 void config_free(struct config *config)

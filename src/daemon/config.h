@@ -5,11 +5,13 @@
 
 #include "cluster/host.h"
 #include "time/config.h"
+#include "tls/files.h"
 
 struct config {
     struct settings settings;
     char data[PATH_MAX];
     struct address listen;
+    struct tls_files tls;
     struct time_config time;
 };
 
@@ -17,7 +19,7 @@ struct config_key {
     const char *name;
     const char *value; /* What to call it in --help. */
     const char *help;
-    /* NULL for a key of the time service. */
+    /* NULL for a file of `tls`, or a key of the time service. */
     bool (*set)(struct config *config, const char *value, struct error *err);
     bool repeats;
 };

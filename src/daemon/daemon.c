@@ -10,9 +10,11 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "daemon/notify.h"
 #include "daemon/sockets.h"
 #include "daemon/storage.h"
 #include "daemon/time/driver.h"
+#include "node/status.h"
 #include "os/clock.h"
 
 enum { SPARE_DESCRIPTORS = 64, TRIM_ABOVE_ITEMS = 2000, TRIM_PERIOD_MS = 1000 };
@@ -31,6 +33,7 @@ struct daemon {
     struct mono_time alarm_at, trim_at;
     uv_signal_t signals[COUNT_OF(STOP_SIGNALS)], reload;
     size_t most_items, last_items;
+    const char *state; /* As last told to the service manager. */
 };
 
 static void log_line(void *context, const char *line)
@@ -89,6 +92,7 @@ static void on_stop_signal(uv_signal_t *handle, int number)
 {
     struct daemon *d = handle->data;
     host_log(&d->node->host, "stopping on SIG%s", sigabbrev_np(number));
+    notify_manager("STOPPING=1");
     node_stop(d->node, os_now());
 }
 
@@ -97,6 +101,7 @@ static void on_reload_signal(uv_signal_t *handle, int number)
     (void)number;
     struct daemon *d = CONTAINER_OF(handle, struct daemon, reload);
     struct error err;
+    gate_reload(&d->sockets.gate);
     if (time_driver_reload(d->time, &err))
         host_log(&d->node->host, "read the keys again");
     else
@@ -119,6 +124,14 @@ static void close_all(struct daemon *d)
     uv_walk(&d->loop, close_handle, NULL);
 }
 
+static void report_state(struct daemon *d)
+{
+    const char *state = status_state_name(status_state(d->node));
+    if (state != d->state)
+        notify_manager("STATUS=%s", state);
+    d->state = state;
+}
+
 /* Runs just before the loop sleeps, so it sees all the input of this turn at once. */
 static void on_turn(uv_prepare_t *turn)
 {
@@ -134,20 +147,28 @@ static void on_turn(uv_prepare_t *turn)
     if (node_take_image(d->node, &image))
         storage_save(&d->storage, &d->loop, image);
 
+    report_state(d);
     trim_memory(d, now);
     set_alarm(d, now, node_deadline(d->node));
 }
 
-/* Clients must not use up the descriptors that links and the data file need. */
-static size_t room_for_clients(void)
+/* Clients and strangers must not use up the descriptors that links and the data file need. */
+static size_t room_for_connections(void)
 {
+    enum { MOST = CLIENTS_MAX + LOBBY_MAX, LEAST = 2 };
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
-    if (files.rlim_cur > CLIENTS_MAX + SPARE_DESCRIPTORS)
-        return CLIENTS_MAX;
-    return files.rlim_cur > SPARE_DESCRIPTORS ? files.rlim_cur - SPARE_DESCRIPTORS : 1;
+    if (files.rlim_cur > MOST + SPARE_DESCRIPTORS)
+        return MOST;
+    return files.rlim_cur > SPARE_DESCRIPTORS + LEAST ? files.rlim_cur - SPARE_DESCRIPTORS : LEAST;
+}
+
+static size_t room_for_strangers(void)
+{
+    size_t quarter = (room_for_connections() + 3) / 4;
+    return quarter < LOBBY_MAX ? quarter : LOBBY_MAX;
 }
 
 static bool create_node(struct daemon *d, const struct config *config, struct error *err)
@@ -159,7 +180,8 @@ static bool create_node(struct daemon *d, const struct config *config, struct er
         struct node_setup setup = {
             .settings = config->settings,
             .image = found ? &image : NULL,
-            .clients_max = room_for_clients(),
+            .clients_max = room_for_connections() - room_for_strangers(),
+            .check_password = tls_files_any(&config->tls) ? gate_check_password : NULL,
             .log = log_line,
         };
         os_random(&setup.seed, sizeof setup.seed);
@@ -211,6 +233,8 @@ static bool serve(struct daemon *d, const struct config *config, struct error *e
         start_handles(d);
         host_log(&d->node->host, "baton " BATON_VERSION " is listening on %s, with its data in %s",
                  address_show(&config->listen).text, text_show_string(config->data).text);
+        /* Not held back for a majority, which may be waiting to be started after this node. */
+        notify_manager("READY=1");
     } else {
         close_all(d);
     }
@@ -223,22 +247,30 @@ static bool serve(struct daemon *d, const struct config *config, struct error *e
 
 bool daemon_check(const struct config *config, struct error *err)
 {
+    const struct settings *settings = &config->settings;
+    bool secure = tls_files_any(&config->tls);
     union socket_address found;
-    for (int i = 0; i < config->settings.founder_count; i++)
-        if (!sockets_resolve(&config->settings.founders[i].address, &found, err))
+    /* Off loopback, a peer's name may not resolve until its machine is up. */
+    for (int i = 0; !secure && i < settings->founder_count; i++)
+        if (!sockets_resolve(&settings->founders[i].address, false, &found, err))
             return false;
-    return sockets_resolve(&config->listen, &found, err) && time_driver_check(&config->time, err);
+    return sockets_resolve(&config->listen, secure, &found, err) &&
+           gate_check(&config->tls, settings->name, err) && time_driver_check(&config->time, err);
 }
 
 bool daemon_run(const struct config *config, struct error *err)
 {
     struct daemon *d = mem_alloc(sizeof *d);
     d->storage = (struct storage){.on_saved = on_saved, .context = d};
-    bool served = create_node(d, config, err) && serve(d, config, err);
+    bool served = create_node(d, config, err) &&
+                  gate_open(&d->sockets.gate, d->node, &config->tls, room_for_strangers(), err) &&
+                  serve(d, config, err);
     if (served && members_has_left(d->node) && !d->node->links.removed)
         served = error_set(err, "node %s is no longer in its cluster", config->settings.name);
-    if (d->node)
+    if (d->node) {
+        gate_close(&d->sockets.gate);
         node_destroy(d->node);
+    }
     storage_close(&d->storage);
     free(d);
     return served;

@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "os/clock.h"
+#include "os/socket_owner.h"
 
 enum { OUTPUT_KEPT = 16 * 1024 };
 
@@ -17,23 +18,18 @@ struct socket {
     struct buffer writing; /* What the kernel would not take at once. */
     bool reading;
     struct channel *channel;
+    struct pass pass;
     struct sockets *sockets;
     struct list link;
 };
-
-static bool is_loopback(const union socket_address *a)
-{
-    if (a->any.sa_family == AF_INET)
-        return ntohl(a->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-    return IN6_IS_ADDR_LOOPBACK(&a->v6.sin6_addr);
-}
 
 static bool lookup_has_ended(const struct endpoint *e, int wait_ms)
 {
     return e->lookup_fd >= 0 && poll(&(struct pollfd){e->lookup_fd, POLLIN, 0}, 1, wait_ms) > 0;
 }
 
-bool sockets_resolve(const struct address *address, union socket_address *found, struct error *err)
+bool sockets_resolve(const struct address *address, bool secure, union socket_address *found,
+                     struct error *err)
 {
     struct endpoint e;
     endpoint_init(&e, address);
@@ -42,9 +38,11 @@ bool sockets_resolve(const struct address *address, union socket_address *found,
     if (e.count == 0 && !(lookup_has_ended(&e, -1) && endpoint_finish_lookup(&e, err)))
         return error_wrap(err, "cannot look up %s", address->host);
     *found = e.found[0];
-    return is_loopback(found) ||
+    return secure || socket_address_is_loopback(found) ||
            error_set(err,
-                     "%s is not a loopback address, and links are not encrypted; use 127.0.0.1",
+                     "%s is not a loopback address, and without a key nothing is encrypted; make "
+                     "one with 'baton keygen FILE', and give it to every node and client as --key "
+                     "FILE",
                      address->host);
 }
 
@@ -62,6 +60,7 @@ static void on_closed(uv_handle_t *handle)
 {
     struct socket *s = socket_of(handle);
     node_on_closed(s->sockets->node, os_now(), s->channel);
+    gate_remove(&s->pass);
     list_remove(&s->link);
     buffer_free(&s->writing);
     free(s);
@@ -78,10 +77,12 @@ static void close_socket(struct socket *s)
         uv_close((uv_handle_t *)&s->tcp, on_closed);
 }
 
+/* Given no room, libuv leaves the data with the kernel, which reports it again next turn. */
 static void lend_input(uv_handle_t *handle, size_t suggested, uv_buf_t *room)
 {
     (void)suggested;
-    *room = uv_buf_init(socket_of(handle)->sockets->input, READ_BYTES);
+    struct socket *s = socket_of(handle);
+    *room = uv_buf_init(s->sockets->input, gate_has_time_for(&s->pass) ? READ_BYTES : 0);
 }
 
 static void set_reading(struct socket *s, bool reading);
@@ -91,13 +92,13 @@ static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *data)
     struct socket *s = socket_of(stream);
     struct node *node = s->sockets->node;
     if (count > 0)
-        node_on_input(node, os_now(), s->channel, (struct bytes){data->base, (size_t)count});
+        gate_on_input(&s->pass, (struct bytes){data->base, (size_t)count}, &s->sockets->decrypted);
     else if (count == UV_EOF)
         node_on_end(node, os_now(), s->channel);
-    else if (count < 0)
+    else if (count < 0 && count != UV_ENOBUFS)
         close_socket(s);
     /* Not left to the end of the turn: libuv would read again at once. */
-    if (s->channel->paused)
+    if (s->channel->paused || s->channel->closing)
         set_reading(s, false);
 }
 
@@ -121,19 +122,21 @@ static void on_written(uv_write_t *request, int status)
         node_on_drained(s->sockets->node, s->channel);
 }
 
-/* Not uv_try_write(): its write() goes through the file layer, which costs a few percent here. */
-static ssize_t try_send(struct socket *s, const struct buffer *out)
+static int fd_of(struct socket *s)
 {
     uv_os_fd_t fd = -1;
     uv_fileno((uv_handle_t *)&s->tcp, &fd);
-    return send(fd, out->data, out->size, MSG_NOSIGNAL);
+    return fd;
 }
 
 static void write_output(struct socket *s)
 {
-    struct buffer *out = &s->channel->out;
+    struct buffer *out = gate_output(&s->pass);
+    if (out->size == 0)
+        return;
     uv_buf_t data = {out->data, out->size};
-    ssize_t count = try_send(s, out);
+    /* Not uv_try_write(): its write() goes through the file layer, which costs a few percent. */
+    ssize_t count = send(fd_of(s), out->data, out->size, MSG_NOSIGNAL);
     if (count < 0 && errno != EAGAIN) {
         close_socket(s);
     } else if (count < 0 || (size_t)count < out->size) {
@@ -154,8 +157,8 @@ static void write_output(struct socket *s)
 
 static void serve_channel(struct channel *channel)
 {
-    struct socket *s = channel->driver;
-    if (!is_closing(s) && channel->out.size > 0 && s->writing.size == 0)
+    struct socket *s = CONTAINER_OF(channel->driver, struct socket, pass);
+    if (!is_closing(s) && s->writing.size == 0)
         write_output(s);
     if (channel->closing && (s->writing.size == 0 || !channel->patient))
         close_socket(s);
@@ -177,7 +180,7 @@ static struct socket *new_socket(struct sockets *sockets, struct channel *channe
     struct socket *s = mem_alloc(sizeof *s);
     s->sockets = sockets;
     s->channel = channel;
-    channel->driver = s;
+    gate_add(&sockets->gate, &s->pass, channel);
     list_insert_before(&sockets->all, &s->link);
     int status = uv_tcp_init(sockets->loop, &s->tcp);
     BATON_ASSERT(status == 0);
@@ -191,16 +194,23 @@ static void on_connection(uv_stream_t *listener, int status)
         return;
     struct sockets *sockets = CONTAINER_OF(listener, struct sockets, listener);
     struct socket *s = new_socket(sockets, node_accept(sockets->node, os_now()));
-    if (uv_accept(listener, stream_of(s)) != 0)
+    if (uv_accept(listener, stream_of(s)) != 0) {
         close_socket(s);
-    else
-        set_reading(s, true);
+        return;
+    }
+    set_reading(s, true);
+    struct channel *evicted = gate_on_accepted(&s->pass, fd_of(s));
+    if (evicted) /* Its descriptor is needed now: libuv accepts all that are waiting. */
+        serve_channel(evicted);
 }
 
 static void on_connected(uv_connect_t *request, int status)
 {
+    struct socket *s = socket_of(request->handle);
     if (status != 0)
-        close_socket(socket_of(request->handle));
+        close_socket(s);
+    else
+        gate_on_connected(&s->pass);
 }
 
 /* A name is looked up in the background, for the next dial. */
@@ -218,7 +228,7 @@ static void dial(struct sockets *sockets, struct channel *channel, int slot)
         endpoint_finish_lookup(e, &(struct error){""});
     endpoint_look_up(e, os_now());
     const union socket_address *to = &e->found[e->next];
-    if (e->count == 0 || !is_loopback(to) ||
+    if (e->count == 0 || !gate_on_dial(&s->pass, to, &sockets->attempts[slot]) ||
         uv_tcp_connect(&s->connect, &s->tcp, &to->any, on_connected) != 0)
         close_socket(s);
     choose_reno(&s->tcp);
@@ -228,6 +238,7 @@ static void dial(struct sockets *sockets, struct channel *channel, int slot)
 void sockets_flush(struct sockets *s)
 {
     struct channel *channel;
+    gate_turn(&s->gate);
     for (int slot; (channel = node_take_dial(s->node, &slot));)
         dial(s, channel, slot);
     while ((channel = node_take_channel(s->node)))
@@ -243,21 +254,24 @@ bool sockets_listen(struct sockets *s, uv_loop_t *loop, const struct address *ad
     BATON_ASSERT(status == 0);
 
     union socket_address at;
-    if (!sockets_resolve(address, &at, err))
+    if (!sockets_resolve(address, s->gate.credentials != NULL, &at, err))
         return false;
     status = uv_tcp_bind(&s->listener, &at.any, 0);
     choose_reno(&s->listener);
     if (status == 0)
         status = uv_listen((uv_stream_t *)&s->listener, SOMAXCONN, on_connection);
-    return status == 0 || error_set(err,
-                                    "cannot listen on %s: %s; choose another address with "
-                                    "--listen or --node",
-                                    address_show(address).text, uv_strerror(status));
+    if (status != 0)
+        return error_set(err,
+                         "cannot listen on %s: %s; choose another address with --listen or "
+                         "--node",
+                         address_show(address).text, uv_strerror(status));
+    return gate_check_listener(&s->gate, &at, err);
 }
 
 void sockets_close(struct sockets *s)
 {
     uv_close((uv_handle_t *)&s->listener, NULL);
+    buffer_free(&s->decrypted);
     LIST_EACH (socket, &s->all, struct socket, link)
         close_socket(socket);
     for (size_t i = 0; i < COUNT_OF(s->peers); i++)

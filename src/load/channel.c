@@ -17,12 +17,49 @@ static int connect_to(const struct addrinfo *a, struct error *err)
     struct timeval timeout = {.tv_sec = CONNECT_TIMEOUT_S};
     if (fd >= 0 && setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0 &&
         setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0 &&
+        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) == 0 &&
         connect(fd, a->ai_addr, a->ai_addrlen) == 0)
         return fd;
     error_set(err, "cannot connect: %s", strerror(errno == EINPROGRESS ? ETIMEDOUT : errno));
     if (fd >= 0)
         close(fd);
     return -1;
+}
+
+/* Returns how many bytes it took from the socket: 0 if there were none, -1 on failure. */
+static ssize_t receive(struct channel *c, int flags, struct error *err)
+{
+    char encrypted[READ_SIZE];
+    char *room = c->tls ? encrypted : buffer_reserve(&c->in, READ_SIZE);
+    ssize_t count = recv(c->socket, room, READ_SIZE, flags);
+    if (count < 0 && errno == EAGAIN)
+        return 0;
+    if (count <= 0) {
+        error_set(err, "%s", count ? strerror(errno) : "the connection was closed");
+        return -1;
+    }
+    if (!c->tls) {
+        c->in.size += (size_t)count;
+        return count;
+    }
+    struct bytes data = {encrypted, (size_t)count};
+    enum tls_result result = tls_receive(c->tls, data, &c->in, &c->wire, err);
+    return result == TLS_OK || result == TLS_ENDED ? count : -1;
+}
+
+/* One at a time, since a node limits the connections that have yet to authenticate. */
+static bool shake_hands(struct channel *c, struct error *err)
+{
+    const struct load_plan *plan = c->link.plan;
+    c->tls = tls_connect(plan->credentials, c->server->host, 0, &c->wire);
+    while (channel_flush(c, err)) {
+        if (tls_is_established(c->tls))
+            return true;
+        ssize_t count = receive(c, 0, err);
+        if (count <= 0)
+            return count == 0 && error_set(err, "it does not answer");
+    }
+    return false;
 }
 
 bool channel_open(struct channel *c, struct error *err)
@@ -36,7 +73,7 @@ bool channel_open(struct channel *c, struct error *err)
     for (const struct addrinfo *a = found; a && c->socket < 0; a = a->ai_next)
         c->socket = connect_to(a, err);
     freeaddrinfo(found);
-    if (c->socket < 0)
+    if (c->socket < 0 || (c->link.plan->credentials && !shake_hands(c, err)))
         return false;
 
     if (c->link.plan->protocol->open)
@@ -65,13 +102,10 @@ bool channel_read(struct channel *c, uint32_t events, struct error *err)
 {
     /* A short read has emptied the socket, unless its end waits behind the data. */
     for (ssize_t count = READ_SIZE; count == READ_SIZE || (events & EPOLLRDHUP);) {
-        count = recv(c->socket, buffer_reserve(&c->in, READ_SIZE), READ_SIZE, MSG_DONTWAIT);
-        if (count < 0 && errno == EAGAIN)
+        count = receive(c, MSG_DONTWAIT, err);
+        if (count == 0)
             break;
-        if (count <= 0)
-            return error_set(err, "%s", count ? strerror(errno) : "the connection was closed");
-        c->in.size += (size_t)count;
-        if (!deliver(c, err))
+        if (count < 0 || !deliver(c, err))
             return false;
     }
     return true;
@@ -79,7 +113,9 @@ bool channel_read(struct channel *c, uint32_t events, struct error *err)
 
 bool channel_flush(struct channel *c, struct error *err)
 {
-    struct buffer *out = &c->link.out;
+    struct buffer *out = c->tls ? &c->wire : &c->link.out;
+    if (c->tls)
+        tls_send(c->tls, &c->link.out, &c->wire);
     if (out->size == 0)
         return true;
     ssize_t count = send(c->socket, out->data, out->size, MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -98,6 +134,9 @@ void channel_close(struct channel *c)
         c->link.plan->protocol->close(&c->link);
     close(c->socket);
     c->socket = -1;
+    tls_free(c->tls);
+    c->tls = NULL;
+    buffer_free(&c->wire);
     buffer_free(&c->in);
     buffer_free(&c->link.out);
     list_init(&c->link.awaited);

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "load/protocol.h"
+#include "tls/tls.h"
 
 struct channel {
     struct load_link link;
     const struct address *server;
     int epoll, socket; /* The socket is -1 while closed. Its events carry this channel. */
     struct buffer in;
+    struct tls *tls; /* NULL for plaintext. */
+    struct buffer wire;
 };
 
 bool channel_open(struct channel *c, struct error *err);

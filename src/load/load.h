@@ -7,6 +7,7 @@
 
 #include "base/address.h"
 #include "load/histogram.h"
+#include "tls/credentials.h"
 
 enum load_mode {
     LOAD_CYCLES,   /* Lock and unlock, for `duration`. */
@@ -19,6 +20,7 @@ struct load_plan {
     enum load_mode mode;
     const struct address *servers; /* The connections are dealt out among these. */
     size_t server_count;
+    struct tls_credentials *credentials; /* NULL for plaintext. */
     int connections;
     int depth;     /* Requests in flight on each connection. Above 1, names must differ. */
     bool one_name; /* All compete for one lock. Otherwise each has its own. */

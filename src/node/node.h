@@ -35,7 +35,8 @@ struct node {
     size_t client_count, clients_max;
     uint64_t last_client_id;
     password_checker *check_password;
-    struct command *command; /* Room to parse one. */
+    struct problem driver_problem; /* The driver's to set, and shown with the others. */
+    struct command *command;       /* Room to parse one. */
     struct mono_time started, beat_at;
     struct mono_time stop_by; /* MONO_NEVER until it is told to stop. */
 };

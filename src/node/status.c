@@ -28,11 +28,12 @@ static void put_names(struct buffer *out, const struct node *n, node_set nodes)
 
 static void put_problems(struct buffer *out, const struct node *n)
 {
-    const char *texts[NODES_MAX + 3];
+    const char *texts[NODES_MAX + 4];
     size_t count = 0;
-    const struct problem *problems[NODES_MAX + 2] = {&n->store.problem, &n->links.stranger};
+    const struct problem *problems[NODES_MAX + 3] = {&n->driver_problem, &n->store.problem,
+                                                     &n->links.stranger};
     NODE_SET_EACH (slot, EVERY_SLOT)
-        problems[2 + slot] = &n->links.to[slot].problem;
+        problems[3 + slot] = &n->links.to[slot].problem;
     for (size_t i = 0; i < COUNT_OF(problems); i++)
         if (problems[i]->text[0])
             texts[count++] = problems[i]->text;

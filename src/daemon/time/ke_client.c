@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <gnutls/x509.h>
 #include <unistd.h>
 
 #include "daemon/time/ke_connection.h"
@@ -13,16 +12,16 @@
 static bool note_dates(gnutls_session_t tls, struct nts_session *session, struct error *err)
 {
     unsigned count = 0;
-    const gnutls_datum_t *chain = gnutls_certificate_get_peers(tls, &count);
+    const gnutls_datum_t *chain = gnutls.certificate_get_peers(tls, &count);
     int64_t from_s = RELEASE_DATE_NS / NS_PER_S, until_s = LAST_DATE_S;
     for (unsigned i = 0; i < count; i++) {
         gnutls_x509_crt_t certificate;
-        if (gnutls_x509_crt_init(&certificate) < 0)
+        if (gnutls.x509_crt_init(&certificate) < 0)
             return error_set(err, "cannot read its certificate");
-        gnutls_x509_crt_import(certificate, &chain[i], GNUTLS_X509_FMT_DER);
-        int64_t start_s = gnutls_x509_crt_get_activation_time(certificate);
-        int64_t end_s = gnutls_x509_crt_get_expiration_time(certificate);
-        gnutls_x509_crt_deinit(certificate);
+        gnutls.x509_crt_import(certificate, &chain[i], GNUTLS_X509_FMT_DER);
+        int64_t start_s = gnutls.x509_crt_get_activation_time(certificate);
+        int64_t end_s = gnutls.x509_crt_get_expiration_time(certificate);
+        gnutls.x509_crt_deinit(certificate);
         from_s = start_s > from_s ? start_s : from_s;
         until_s = end_s < until_s ? end_s : until_s;
     }
@@ -68,9 +67,9 @@ struct ke_connection *ke_dial(uv_loop_t *loop, const struct ke_dial *dial, struc
     c->on_end = on_end;
     nts_ke_write_request(&c->out);
     if (!is_number(dial->host))
-        gnutls_server_name_set(c->tls, GNUTLS_NAME_DNS, dial->host, strlen(dial->host));
+        gnutls.server_name_set(c->tls, GNUTLS_NAME_DNS, dial->host, strlen(dial->host));
     unsigned undated =
         GNUTLS_VERIFY_DISABLE_TIME_CHECKS | GNUTLS_VERIFY_DISABLE_TRUSTED_TIME_CHECKS;
-    gnutls_session_set_verify_cert(c->tls, dial->host, dial->clock_is_set ? 0 : undated);
+    gnutls.session_set_verify_cert(c->tls, dial->host, dial->clock_is_set ? 0 : undated);
     return c;
 }

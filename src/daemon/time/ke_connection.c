@@ -14,7 +14,7 @@ enum { TIMEOUT_MS = 8000 };
 static struct ke_credentials *new_credentials(void)
 {
     struct ke_credentials *c = mem_alloc(sizeof *c);
-    int status = gnutls_certificate_allocate_credentials(&c->tls);
+    int status = gnutls.certificate_allocate_credentials(&c->tls);
     BATON_ASSERT(status == 0);
     c->users = 1;
     return c;
@@ -22,15 +22,17 @@ static struct ke_credentials *new_credentials(void)
 
 struct ke_credentials *ke_credentials_trusting(const char *ca_path, struct error *err)
 {
+    if (!tls_library_load(err))
+        return NULL;
     struct ke_credentials *c = new_credentials();
     int count = ca_path
-                    ? gnutls_certificate_set_x509_trust_file(c->tls, ca_path, GNUTLS_X509_FMT_PEM)
-                    : gnutls_certificate_set_x509_system_trust(c->tls);
+                    ? gnutls.certificate_set_x509_trust_file(c->tls, ca_path, GNUTLS_X509_FMT_PEM)
+                    : gnutls.certificate_set_x509_system_trust(c->tls);
     if (count > 0)
         return c;
     if (ca_path)
         error_set(err, "cannot read certificates from %s: %s", text_show_string(ca_path).text,
-                  count < 0 ? gnutls_strerror(count) : "it has none in PEM form");
+                  count < 0 ? gnutls.strerror(count) : "it has none in PEM form");
     else
         error_set(err, "this system trusts no certificates; install some, or add ?ca=FILE");
     ke_credentials_release(c);
@@ -40,14 +42,16 @@ struct ke_credentials *ke_credentials_trusting(const char *ca_path, struct error
 struct ke_credentials *ke_credentials_of_server(const char *cert_path, const char *key_path,
                                                 struct error *err)
 {
+    if (!tls_library_load(err))
+        return NULL;
     struct ke_credentials *c = new_credentials();
     int status =
-        gnutls_certificate_set_x509_key_file(c->tls, cert_path, key_path, GNUTLS_X509_FMT_PEM);
+        gnutls.certificate_set_x509_key_file(c->tls, cert_path, key_path, GNUTLS_X509_FMT_PEM);
     if (status >= 0)
         return c;
     error_set(err, "cannot use the certificate %s with the key %s: %s",
               text_show_string(cert_path).text, text_show_string(key_path).text,
-              gnutls_strerror(status));
+              gnutls.strerror(status));
     ke_credentials_release(c);
     return NULL;
 }
@@ -62,7 +66,7 @@ void ke_credentials_release(struct ke_credentials *c)
 {
     if (!c || --c->users > 0)
         return;
-    gnutls_certificate_free_credentials(c->tls);
+    gnutls.certificate_free_credentials(c->tls);
     free(c);
 }
 
@@ -70,7 +74,7 @@ void ke_cancel(struct ke_connection *c)
 {
     net_close(c->timeout);
     net_close(c);
-    gnutls_deinit(c->tls);
+    gnutls.deinit(c->tls);
     close(c->fd);
     ke_credentials_release(c->credentials);
     list_remove(&c->link);
@@ -87,17 +91,17 @@ static void end(struct ke_connection *c, const char *why)
 
 static int export_key(struct ke_connection *c, const char *context, uint8_t *key)
 {
-    return gnutls_prf_rfc5705(c->tls, strlen(NTS_KE_EXPORTER_LABEL), NTS_KE_EXPORTER_LABEL,
+    return gnutls.prf_rfc5705(c->tls, strlen(NTS_KE_EXPORTER_LABEL), NTS_KE_EXPORTER_LABEL,
                               NTS_KE_CONTEXT_SIZE, context, NTS_KEY_SIZE, (char *)key);
 }
 
 static int shake_hands(struct ke_connection *c)
 {
     gnutls_datum_t protocol;
-    int status = gnutls_handshake(c->tls);
+    int status = gnutls.handshake(c->tls);
     if (status < 0)
         return status;
-    if (gnutls_alpn_get_selected_protocol(c->tls, &protocol) < 0)
+    if (gnutls.alpn_get_selected_protocol(c->tls, &protocol) < 0)
         return GNUTLS_E_NO_APPLICATION_PROTOCOL;
     c->stage = c->is_server ? KE_RECEIVE : KE_SEND;
     status = export_key(c, NTS_KE_CONTEXT_TO_SERVER, c->keys.to_server);
@@ -106,7 +110,7 @@ static int shake_hands(struct ke_connection *c)
 
 static int send_some(struct ke_connection *c)
 {
-    ssize_t size = gnutls_record_send(c->tls, c->out.data, c->out.size);
+    ssize_t size = gnutls.record_send(c->tls, c->out.data, c->out.size);
     if (size < 0)
         return (int)size;
     buffer_consume(&c->out, (size_t)size);
@@ -120,7 +124,7 @@ static int receive_some(struct ke_connection *c)
     enum { ROOM = 2048 };
     if (c->in.size >= NTS_KE_MESSAGE_MAX)
         return GNUTLS_E_RECORD_OVERFLOW;
-    ssize_t size = gnutls_record_recv(c->tls, buffer_reserve(&c->in, ROOM), ROOM);
+    ssize_t size = gnutls.record_recv(c->tls, buffer_reserve(&c->in, ROOM), ROOM);
     if (size <= 0)
         return size < 0 ? (int)size : GNUTLS_E_PREMATURE_TERMINATION;
     c->in.size += (size_t)size;
@@ -135,7 +139,7 @@ static int receive_some(struct ke_connection *c)
 /* Both messages have passed, so a peer that has already gone is no failure. */
 static int say_bye(struct ke_connection *c)
 {
-    if (gnutls_bye(c->tls, c->is_server ? GNUTLS_SHUT_RDWR : GNUTLS_SHUT_WR) == GNUTLS_E_AGAIN)
+    if (gnutls.bye(c->tls, c->is_server ? GNUTLS_SHUT_RDWR : GNUTLS_SHUT_WR) == GNUTLS_E_AGAIN)
         return GNUTLS_E_AGAIN;
     c->stage = KE_FINISHED;
     return 0;
@@ -146,14 +150,14 @@ static void fail(struct ke_connection *c, int status)
     struct error why;
     gnutls_datum_t text;
     if (status == GNUTLS_E_CERTIFICATE_VERIFICATION_ERROR &&
-        gnutls_certificate_verification_status_print(gnutls_session_get_verify_cert_status(c->tls),
+        gnutls.certificate_verification_status_print(gnutls.session_get_verify_cert_status(c->tls),
                                                      GNUTLS_CRT_X509, &text, 0) == 0) {
         error_set(&why, "%.*s", (int)text.size - 1, text.data); /* It ends in a space. */
-        gnutls_free(text.data);
+        (*gnutls.free)(text.data);
     } else {
-        error_set(&why, "%s", gnutls_strerror(status));
+        error_set(&why, "%s", gnutls.strerror(status));
     }
-    gnutls_alert_send_appropriate(c->tls, status);
+    gnutls.alert_send_appropriate(c->tls, status);
     end(c, why.text);
 }
 
@@ -176,10 +180,10 @@ static void on_ready(uv_poll_t *poll, int poll_status, int events)
         status = STEPS[c->stage](c);
     if (status >= 0)
         end(c, NULL);
-    else if (gnutls_error_is_fatal(status))
+    else if (gnutls.error_is_fatal(status))
         fail(c, status);
     else
-        uv_poll_start(poll, gnutls_record_get_direction(c->tls) ? UV_WRITABLE : UV_READABLE,
+        uv_poll_start(poll, gnutls.record_get_direction(c->tls) ? UV_WRITABLE : UV_READABLE,
                       on_ready);
 }
 
@@ -199,12 +203,12 @@ struct ke_connection *ke_connection_new(uv_loop_t *loop, int fd, bool is_server,
 
     gnutls_datum_t protocol = {(unsigned char *)NTS_KE_ALPN, strlen(NTS_KE_ALPN)};
     unsigned flags = GNUTLS_NONBLOCK | GNUTLS_NO_SIGNAL | GNUTLS_NO_TICKETS;
-    bool ok = gnutls_init(&c->tls, flags | (is_server ? GNUTLS_SERVER : GNUTLS_CLIENT)) == 0 &&
-              gnutls_priority_set_direct(c->tls, "NORMAL:-VERS-ALL:+VERS-TLS1.3", NULL) == 0 &&
-              gnutls_credentials_set(c->tls, GNUTLS_CRD_CERTIFICATE, credentials->tls) == 0 &&
-              gnutls_alpn_set_protocols(c->tls, &protocol, 1, GNUTLS_ALPN_MANDATORY) == 0;
+    bool ok = gnutls.init(&c->tls, flags | (is_server ? GNUTLS_SERVER : GNUTLS_CLIENT)) == 0 &&
+              gnutls.priority_set_direct(c->tls, "NORMAL:-VERS-ALL:+VERS-TLS1.3", NULL) == 0 &&
+              gnutls.credentials_set(c->tls, GNUTLS_CRD_CERTIFICATE, credentials->tls) == 0 &&
+              gnutls.alpn_set_protocols(c->tls, &protocol, 1, GNUTLS_ALPN_MANDATORY) == 0;
     BATON_ASSERT(ok);
-    gnutls_transport_set_int(c->tls, fd);
+    gnutls.transport_set_int2(c->tls, fd, fd);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 
     c->timeout = net_timer_new(loop, c);

@@ -1,10 +1,9 @@
 /* What the two ends of a key exchange share: TLS on a socket that never blocks. */
 #pragma once
 
-#include <gnutls/gnutls.h>
-
 #include "base/list.h"
 #include "daemon/time/key_exchange.h"
+#include "tls/library.h"
 
 struct ke_credentials {
     gnutls_certificate_credentials_t tls;
