@@ -8,7 +8,7 @@ import subprocess
 import time
 from collections.abc import Callable
 
-from processes import BenchError, running
+from processes import BenchError, Server, running
 from systems import System
 
 Figures = dict[str, float]
@@ -17,12 +17,13 @@ FILL_LOCKS = 1_000_000
 COMMAND_RUNS = 20
 
 
-def cycles(system: System, seconds: float, **plan: int) -> Figures:
+def cycles(system: System, seconds: float, servers: list[Server] | None = None,
+           **plan: int) -> Figures:
     if not system.warm:
         system.warm_up()
         system.warm = True
     duration_ms = round(seconds * 1000)
-    return system.load(None, warm_up_ms=duration_ms // 5, duration_ms=duration_ms, **plan)
+    return system.load(servers, warm_up_ms=duration_ms // 5, duration_ms=duration_ms, **plan)
 
 
 def latency(system: System, seconds: float) -> Figures:

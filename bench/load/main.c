@@ -39,18 +39,22 @@ static bool read_plan(const char *text, struct load_plan *plan, struct error *er
     json_auto_t *json = json_loads(text, 0, &fault);
     json_t *servers;
     const char *protocol, *key = NULL;
-    int one_name = false, warm_up_ms = 0, duration_ms = 1000, ttl_ms = 10000, locks = 0;
+    int one_name = false, owners = false;
+    int warm_up_ms = 0, duration_ms = 1000, ttl_ms = 10000, locks = 0;
     *plan = (struct load_plan){.connections = 1, .depth = 1};
     if (!json ||
-        json_unpack_ex(json, &fault, JSON_STRICT, "{ss so s?i s?i s?b s?i s?i s?i s?i s?i s?i s?s}",
-                       "protocol", &protocol, "servers", &servers, "clients", &plan->connections,
-                       "pipeline", &plan->depth, "one_name", &one_name, "warm_up_ms", &warm_up_ms,
+        json_unpack_ex(json, &fault, JSON_STRICT,
+                       "{ss so s?i s?i s?b s?i s?i s?i s?i s?i s?i s?s s?b s?i s?i}", "protocol",
+                       &protocol, "servers", &servers, "clients", &plan->connections, "pipeline",
+                       &plan->depth, "one_name", &one_name, "warm_up_ms", &warm_up_ms,
                        "duration_ms", &duration_ms, "ttl_ms", &ttl_ms, "fill", &locks, "victim",
-                       &plan->victim, "signal", &plan->signal, "key", &key) != 0)
+                       &plan->victim, "signal", &plan->signal, "key", &key, "owners", &owners,
+                       "name_size", &plan->name_size, "rate", &plan->rate) != 0)
         return error_set(err, "the plan: %s", fault.text);
 
     plan->mode = plan->victim ? LOAD_FAILOVER : locks ? LOAD_FILL : LOAD_CYCLES;
     plan->one_name = one_name;
+    plan->owners = owners;
     plan->warm_up = span_ms(warm_up_ms);
     plan->duration = span_ms(duration_ms);
     plan->ttl = span_ms(ttl_ms);

@@ -20,6 +20,7 @@ static const char HELP[] =
     "  -c, --clients N          connections (default 1)\n"
     "  -d, --duration DURATION  how long to measure (default 3s)\n"
     "  -P, --pipeline N         requests in flight on each connection (default 1)\n"
+    "  -r, --rate N             start N cycles a second, and time each from when it was due\n"
     "      --one-name           all clients compete for one lock\n"
     "      --hold DURATION      keep each grant this long (default 0)\n"
     "      --fill N             take N locks, and leave them held until their TTL runs out\n"
@@ -35,7 +36,8 @@ static const char HELP[] =
     "  baton bench -c 16 --one-name --hold 1ms    a queue, checked for overlap\n"
     "  baton bench -c 4 -P 256 --fill 1000000     a million held locks\n";
 
-enum { CLIENTS_MAX = 10000, PIPELINE_MAX = 1024, FILL_MAX = 100000000, WARM_UP_MAX_MS = 200 };
+enum { CLIENTS_MAX = 10000, PIPELINE_MAX = 1024, FILL_MAX = 100000000, RATE_MAX = 10000000 };
+enum { WARM_UP_MAX_MS = 200 };
 
 struct request {
     struct load_plan plan;
@@ -50,6 +52,7 @@ static void read_options(int argc, char **argv, struct request *r)
         {"clients", required_argument, NULL, 'c'},
         {"duration", required_argument, NULL, 'd'},
         {"pipeline", required_argument, NULL, 'P'},
+        {"rate", required_argument, NULL, 'r'},
         {"one-name", no_argument, NULL, ONE_NAME},
         {"hold", required_argument, NULL, HOLD},
         {"fill", required_argument, NULL, FILL},
@@ -59,14 +62,16 @@ static void read_options(int argc, char **argv, struct request *r)
         {"json", no_argument, NULL, OPTION_JSON},
         {0},
     };
-    for (int option; (option = cli_next_option(argc, argv, "c:d:P:", OPTIONS, HELP)) != -1;) {
-        r->timed |= option == 'd' || option == HOLD;
+    for (int option; (option = cli_next_option(argc, argv, "c:d:P:r:", OPTIONS, HELP)) != -1;) {
+        r->timed |= option == 'd' || option == 'r' || option == HOLD;
         if (option == 'c')
             r->plan.connections = (int)cli_int("--clients", optarg, 1, CLIENTS_MAX);
         else if (option == 'd')
             r->plan.duration = cli_span("--duration", optarg);
         else if (option == 'P')
             r->plan.depth = (int)cli_int("--pipeline", optarg, 1, PIPELINE_MAX);
+        else if (option == 'r')
+            r->plan.rate = (int)cli_int("--rate", optarg, 1, RATE_MAX);
         else if (option == ONE_NAME)
             r->plan.one_name = true;
         else if (option == HOLD)
@@ -101,7 +106,7 @@ static void complete_plan(struct load_plan *plan, bool timed)
         cli_usage_error("--one-name cannot be pipelined: a waiting LOCK would hold back the "
                         "UNLOCK that it waits for; use more --clients");
     if (plan->locks && (plan->one_name || timed))
-        cli_usage_error("--fill does not go with --one-name, --hold or --duration");
+        cli_usage_error("--fill does not go with --one-name, --hold, --rate or --duration");
 }
 
 /* Looks up `wanted`, or else the coordinator, in a STATUS report. */

@@ -7,13 +7,17 @@ static void acquire(struct load_lane *lane)
 {
     const struct load_plan *plan = lane->link->plan;
     struct buffer *out = &lane->link->out;
-    resp_put_array(out, 6);
+    resp_put_array(out, plan->owners ? 8 : 6);
     resp_put_text(out, "LOCK");
     resp_put_string(out, lane->name);
     resp_put_text(out, "TTL");
     resp_put_number_string(out, span_to_ms(plan->ttl));
     resp_put_text(out, "WAIT");
     resp_put_text(out, plan->one_name ? "FOREVER" : "0");
+    if (plan->owners) {
+        resp_put_text(out, "OWNER");
+        resp_put_number_string(out, (intptr_t)lane);
+    }
     load_await(lane);
 }
 

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@
 
 enum {
     EVENTS_MAX = 256,
+    NAME_PREFIX_SIZE = 15,
     SILENCE_MAX_MS = 30000, /* With nothing granted or released for this long, the run fails. */
     PROBE_DELAY_MS = 1,     /* Lets the signal take effect, so that the victim answers no probe. */
     PROBE_RETRY_MS = 10,    /* After a refusal. */
@@ -34,10 +36,10 @@ struct client {
 
 struct worker {
     struct load_lane lane;
-    char name[48];
+    struct buffer name;
     struct mono_time asked, hold_ends;
     int64_t last_token;
-    struct list in_holding;
+    struct list link; /* Among the holding, or the idle. */
 };
 
 struct run {
@@ -53,6 +55,8 @@ struct run {
     uint32_t id; /* In every name, so that runs meet neither each other nor real locks. */
     int64_t names_made;
     struct list holding; /* Workers, by the end of their hold. */
+    struct list idle;    /* Workers that wait for `next_start`, if there is a rate. */
+    struct mono_time next_start;
 
     /* The one name. A holder counts until the turn of the loop that sends its release is over. */
     int holders, releasing;
@@ -73,9 +77,10 @@ static struct worker *worker_of(struct load_lane *lane)
 static void new_name(struct run *r, struct worker *w)
 {
     bool shared = r->plan->one_name && r->phase != PHASE_PROBE;
-    int length = snprintf(w->name, sizeof w->name, "bench-%08" PRIx32 "-%" PRId64, r->id,
-                          shared ? 0 : ++r->names_made);
-    w->lane.name = (struct bytes){w->name, (size_t)length};
+    w->name.size = 0;
+    buffer_printf(&w->name, "bench-%08" PRIx32 "-%0*" PRId64, r->id,
+                  MAX(r->plan->name_size - NAME_PREFIX_SIZE, 0), shared ? 0 : ++r->names_made);
+    w->lane.name = buffer_bytes(&w->name);
     w->last_token = 0;
 }
 
@@ -96,8 +101,10 @@ static void release(struct run *r, struct worker *w)
 
 static void continue_work(struct run *r, struct worker *w)
 {
-    if (r->plan->mode == LOAD_FILL ? r->names_made < r->plan->locks
-                                   : mono_before(r->now, r->measure_until))
+    if (r->plan->rate)
+        list_insert_before(&r->idle, &w->link);
+    else if (r->plan->mode == LOAD_FILL ? r->names_made < r->plan->locks
+                                        : mono_before(r->now, r->measure_until))
         acquire(r, w);
     else
         r->unfinished--;
@@ -145,7 +152,7 @@ void load_granted(struct load_lane *lane, int64_t token)
         continue_work(r, w);
     } else if (r->plan->hold.ns > 0 && mono_before(r->now, r->measure_until)) {
         w->hold_ends = mono_add(r->now, r->plan->hold);
-        list_insert_before(&r->holding, &w->in_holding);
+        list_insert_before(&r->holding, &w->link);
     } else {
         release(r, w);
     }
@@ -194,18 +201,46 @@ static void probe(struct run *r, struct client *c)
     flush(r, c, &ignored);
 }
 
+static bool flush_worker(struct run *r, struct worker *w, struct error *err)
+{
+    return flush(r, CONTAINER_OF(w->lane.link, struct client, channel.link), err);
+}
+
+/* A cycle is timed from when it was due, or a stall would hide the cycles that it delays. */
+static bool start_cycles(struct run *r, struct mono_time *next, struct error *err)
+{
+    LIST_EACH (w, &r->idle, struct worker, link) {
+        bool over = !mono_before(r->now, r->measure_until);
+        if (!over && mono_before(r->now, r->next_start)) {
+            *next = mono_min(*next, mono_min(r->next_start, r->measure_until));
+            break;
+        }
+        list_remove(&w->link);
+        if (over) {
+            r->unfinished--;
+            continue;
+        }
+        acquire(r, w);
+        w->asked = r->next_start;
+        r->next_start.ns += NS_PER_S / r->plan->rate;
+        if (!flush_worker(r, w, err))
+            return false;
+    }
+    return true;
+}
+
 /* Does what is due, and lowers `next` to when more will be. */
 static bool run_timers(struct run *r, struct mono_time *next, struct error *err)
 {
     while (!list_empty(&r->holding)) {
-        struct worker *w = CONTAINER_OF(r->holding.next, struct worker, in_holding);
+        struct worker *w = CONTAINER_OF(r->holding.next, struct worker, link);
         if (mono_before(r->now, w->hold_ends)) {
             *next = mono_min(*next, w->hold_ends);
             break;
         }
-        list_remove(&w->in_holding);
+        list_remove(&w->link);
         release(r, w);
-        if (!flush(r, CONTAINER_OF(w->lane.link, struct client, channel.link), err))
+        if (!flush_worker(r, w, err))
             return false;
     }
     for (int i = 0; r->phase == PHASE_PROBE && i < r->plan->connections; i++) {
@@ -213,7 +248,7 @@ static bool run_timers(struct run *r, struct mono_time *next, struct error *err)
             probe(r, &r->clients[i]);
         *next = mono_min(*next, r->clients[i].next_probe);
     }
-    return true;
+    return start_cycles(r, next, err);
 }
 
 /* A timeout on every epoll_wait() would start and cancel a kernel timer for each request. */
@@ -264,7 +299,7 @@ static bool turn(struct run *r, struct error *err)
     r->releasing = 0;
     wake_by(r, next);
 
-    return handle_events(r, err);
+    return r->unfinished == 0 || handle_events(r, err);
 }
 
 static void begin_phase(struct run *r, enum phase phase, int unfinished)
@@ -299,6 +334,7 @@ static bool work(struct run *r, struct error *err)
     const struct load_plan *plan = r->plan;
     bool fill = plan->mode == LOAD_FILL;
     begin_phase(r, PHASE_WORK, plan->connections * plan->depth);
+    r->next_start = r->now;
     r->measure_from = fill ? r->now : mono_add(r->now, plan->warm_up);
     r->measure_until = fill ? MONO_NEVER : mono_add(r->measure_from, plan->duration);
     for (int i = 0; i < plan->connections * plan->depth; i++)
@@ -356,6 +392,8 @@ static void free_run(struct run *r)
         channel_close(&r->clients[i].channel);
         free(r->clients[i].channel.link.session);
     }
+    for (int i = 0; i < r->plan->connections * r->plan->depth; i++)
+        buffer_free(&r->workers[i].name);
     free(r->clients);
     free(r->workers);
     close(r->timer);
@@ -368,12 +406,15 @@ bool load_run(const struct load_plan *plan, struct load_result *result, struct e
     /* A request that waits would hold back the release that it waits for. */
     BATON_ASSERT(plan->depth == 1 || (plan->protocol->pipelines && !plan->one_name));
 
+    BATON_ASSERT(plan->rate == 0 || plan->mode == LOAD_CYCLES);
+
     memset(result, 0, sizeof *result);
     struct run r = {.plan = plan, .result = result, .alarm = MONO_NEVER};
     r.epoll = epoll_create1(EPOLL_CLOEXEC);
     r.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     os_random(&r.id, sizeof r.id);
     list_init(&r.holding);
+    list_init(&r.idle);
     make_clients(&r);
 
     struct epoll_event timer_event = {EPOLLIN | EPOLLET, {.ptr = NULL}};

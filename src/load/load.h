@@ -1,5 +1,5 @@
 /* A load generator for lock services: one thread, one epoll, and a protocol that is plugged in.
- * The load is a closed loop: each client sends its next request when the last one is answered. */
+ * Unless a rate is set, each client sends its next request when the last one is answered. */
 #pragma once
 
 #include <jansson.h>
@@ -24,6 +24,9 @@ struct load_plan {
     int connections;
     int depth;     /* Requests in flight on each connection. Above 1, names must differ. */
     bool one_name; /* All compete for one lock. Otherwise each has its own. */
+    bool owners;   /* Each request names an owner, which turns on baton's deadlock detection. */
+    int name_size; /* Names are padded to this. */
+    int rate;      /* Cycles to start each second, or 0 for as many as are answered. */
     struct span warm_up, duration; /* Only the second is measured. */
     struct span hold, ttl;
     int64_t locks;

@@ -87,3 +87,8 @@ def test_every_kind_of_load_runs_clean_on_a_cluster(cluster):
     assert bench("--fill", 5001, "-c", 2, "-P", 64)["grants"] == 5001
     assert "cycles/s" in cluster.baton("bench", "-d", "50ms").stdout
     assert "no node 'z'" in cluster.baton("bench", "--node", "z").stderr
+
+
+def test_a_rate_is_not_exceeded(single):
+    report = single.json("bench", "-c", 4, "--rate", 200, "-d", "1s")
+    assert 0 < report["grants"] <= 221  # Those due in the warm-up may be late, and so be counted.
