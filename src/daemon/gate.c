@@ -74,6 +74,19 @@ static bool check_owner(const struct gate *g, const union socket_address *at,
                      owner, geteuid());
 }
 
+bool gate_admits_user(const struct gate *g, int fd, struct error *err)
+{
+    union socket_address own = {0}, other = {0};
+    getsockname(fd, &own.any, &(socklen_t){sizeof own});
+    getpeername(fd, &other.any, &(socklen_t){sizeof other});
+    return check_owner(g, &other, &own, err);
+}
+
+bool gate_admits_password(const struct gate *g, struct bytes password)
+{
+    return tls_find_password(g->credentials, password) != NULL;
+}
+
 static void note_standing(struct pass *p)
 {
     static const enum access ACCESS[] = {[TLS_STRANGER] = ACCESS_NONE,
@@ -141,10 +154,8 @@ struct channel *gate_on_accepted(struct pass *p, int fd)
     struct gate *g = p->gate;
     getpeername(fd, &p->other.any, &(socklen_t){sizeof p->other});
     if (!g->credentials) {
-        union socket_address own = {0};
         struct error err;
-        getsockname(fd, &own.any, &(socklen_t){sizeof own});
-        if (check_owner(g, &p->other, &own, &err))
+        if (gate_admits_user(g, fd, &err))
             p->channel->proof.access = ACCESS_OPERATOR;
         else
             p->objection = mem_strdup(err.text);

@@ -51,6 +51,11 @@ void gate_reload(struct gate *g);
 void gate_turn(struct gate *g);
 void gate_close(struct gate *g);
 
+/* For another listener that admits the same callers: the first on a node without credentials, the
+ * second on one with them. */
+bool gate_admits_user(const struct gate *g, int fd, struct error *err);
+bool gate_admits_password(const struct gate *g, struct bytes password);
+
 void gate_add(struct gate *g, struct pass *p, struct channel *channel);
 void gate_remove(struct pass *p);
 /* Returns a channel that has been closed to make room, or NULL. */

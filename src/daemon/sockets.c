@@ -1,6 +1,5 @@
 #include "daemon/sockets.h"
 
-#include <errno.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -135,9 +134,8 @@ static void write_output(struct socket *s)
     if (out->size == 0)
         return;
     uv_buf_t data = {out->data, out->size};
-    /* Not uv_try_write(): its write() goes through the file layer, which costs a few percent. */
-    ssize_t count = send(fd_of(s), out->data, out->size, MSG_NOSIGNAL);
-    if (count < 0 && errno != EAGAIN) {
+    int count = uv_try_write(stream_of(s), &data, 1);
+    if (count < 0 && count != UV_EAGAIN) {
         close_socket(s);
     } else if (count < 0 || (size_t)count < out->size) {
         s->writing = *out;

@@ -336,18 +336,24 @@ const char *tls_node_names(const struct tls *t)
     return t->node_names.data ? t->node_names.data : "";
 }
 
-bool tls_check_password(struct tls *t, const struct tls_credentials *current, struct bytes password)
+const char *tls_find_password(const struct tls_credentials *credentials, struct bytes password)
 {
     struct shared_key given;
     const struct shared_key *key =
-        shared_key_parse(password, &given) ? find_key(current, given.id) : NULL;
+        shared_key_parse(password, &given) ? find_key(credentials, given.id) : NULL;
     bool right = key && memeql_sec(key->secret, given.secret, SECRET_BYTES);
     explicit_bzero(&given, sizeof given);
-    if (right && standing_of_key(current, key->id) >= t->standing) {
-        t->standing = standing_of_key(current, key->id);
-        memcpy(t->key_id, key->id, sizeof t->key_id);
+    return right ? key->id : NULL;
+}
+
+bool tls_check_password(struct tls *t, const struct tls_credentials *current, struct bytes password)
+{
+    const char *id = tls_find_password(current, password);
+    if (id && standing_of_key(current, id) >= t->standing) {
+        t->standing = standing_of_key(current, id);
+        memcpy(t->key_id, id, sizeof t->key_id);
     }
-    return right;
+    return id != NULL;
 }
 
 bool tls_still_stands(const struct tls *t, const struct tls_credentials *current, struct error *err)

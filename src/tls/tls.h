@@ -40,7 +40,9 @@ void tls_say_goodbye(struct tls *t, struct buffer *wire);
 enum tls_standing tls_standing(const struct tls *t);
 /* The names in its certificate if that is a node's, each followed by a space; or else "". */
 const char *tls_node_names(const struct tls *t);
-/* Raises its standing if `password` is a line of one of the key files in `current`. */
+/* If `password` is a line of one of the key files: that key's id. Otherwise NULL. */
+const char *tls_find_password(const struct tls_credentials *credentials, struct bytes password);
+/* Raises its standing if `current` has that password. */
 bool tls_check_password(struct tls *t, const struct tls_credentials *current,
                         struct bytes password);
 /* Whether `current` would give the other end the standing that it has. */
