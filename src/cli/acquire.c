@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/commands.h"
@@ -13,7 +14,8 @@ static const char HELP[] =
     "run 'baton renew' or 'baton release'. 'baton lock' does all that for one command.\n"
     "\n" HELP_CONTEND "      --json               print name, token and valid_ms as JSON\n"
     "\n"
-    "Exit status: 0 granted; 1 taken; 64 wrong usage; 69 no cluster or no majority.\n"
+    "Exit status: 0 granted; 1 taken; 64 wrong usage; 69 no cluster or no majority; 76 refused to\n"
+    "break a deadlock.\n"
     "\n"
     "Example:\n"
     "  token=$(baton acquire --ttl 60s deploy) && ./deploy.sh; baton release deploy $token\n";
@@ -54,6 +56,10 @@ int acquire_main(int argc, char **argv)
     if (optind + 1 < argc)
         cli_usage_error("'%s' is left over; to run a command, use 'baton lock'",
                         text_show_string(argv[optind + 1]).text);
+    c.request.pid = getppid(); /* We are about to end; the lock is our caller's. */
+    if (!c.request.label.data)
+        c.request.label = bytes_of("acquire");
+    contender_open(&c);
     int status;
     if (contender_acquire(&c, &status))
         status = print_token(&c, json);

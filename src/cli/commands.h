@@ -3,6 +3,10 @@
 
 int keygen_main(int argc, char **argv);
 int lock_main(int argc, char **argv);
+int elect_main(int argc, char **argv);
+int leader_main(int argc, char **argv);
+int locks_main(int argc, char **argv);
+int revoke_main(int argc, char **argv);
 int acquire_main(int argc, char **argv);
 int renew_main(int argc, char **argv);
 int release_main(int argc, char **argv);

@@ -15,6 +15,10 @@ static int version_main(int argc, char **argv)
 
 static const struct subcommand COMMANDS[] = {
     {"lock", lock_main, "run a command while holding a lock"},
+    {"elect", elect_main, "keep one copy of a program running across machines"},
+    {"leader", leader_main, "print who leads an election, or watch it"},
+    {"locks", locks_main, "list who holds each lock, and who waits"},
+    {"revoke", revoke_main, "take a lock back safely"},
     {"acquire", acquire_main, "take a lock, and print its token"},
     {"renew", renew_main, "make a lock last longer"},
     {"release", release_main, "give a lock back"},

@@ -56,6 +56,18 @@ static pid_t read_parent(int proc, pid_t pid)
     return end && strlen(end) > strlen(") S ") ? (pid_t)strtol(end + strlen(") S "), NULL, 10) : 0;
 }
 
+bool descendants_include(pid_t pid)
+{
+    enum { GENERATIONS_MAX = 4096 }; /* A reused number could close a circle. */
+    int proc = open("/proc", O_PATH | O_CLOEXEC);
+    if (proc < 0)
+        return false;
+    for (int i = 0; i < GENERATIONS_MAX && pid > 0 && pid != getpid(); i++)
+        pid = read_parent(proc, pid);
+    close(proc);
+    return pid == getpid();
+}
+
 static int by_parent(const void *a, const void *b)
 {
     return ((const struct process *)a)->parent - ((const struct process *)b)->parent;

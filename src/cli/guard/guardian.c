@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/guard/alarm.h"
 #include "cli/guard/descendants.h"
 #include "os/clock.h"
 
@@ -27,6 +28,7 @@ struct guardian {
     const struct job *job;
     int channel; /* -1 once the keeper is gone. */
     int children_fd, timer_fd;
+    int alarm_fd; /* -1 without --abort-on-deadlock. */
     pid_t callers_group;
 
     pid_t command; /* 0 once it has ended. */
@@ -111,6 +113,8 @@ static bool set_up(struct guardian *g)
     g->children_fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
     /* Unlike a timeout of poll(), this clock runs on while the machine is suspended. */
     g->timer_fd = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
+    if (g->job->aborts_on_deadlock && (g->alarm_fd = alarm_listen(g->holder->request.owner)) < 0)
+        return false;
     return g->children_fd >= 0 && g->timer_fd >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
 }
 
@@ -157,6 +161,16 @@ static void read_orders(struct guardian *g)
             begin_stopping(g, ENDED_LOST);
         }
     }
+}
+
+/* The caller is kept waiting until TERM is out, so that its script cannot go on to a next step. */
+static void answer_alarm(struct guardian *g)
+{
+    int caller = g->alarm_fd < 0 ? -1 : alarm_accept(g->alarm_fd);
+    if (caller < 0)
+        return;
+    begin_stopping(g, ENDED_DEADLOCK);
+    close(caller);
 }
 
 /* Returns whether anything still runs that the lock must cover. */
@@ -213,8 +227,10 @@ static void sleep_until(const struct guardian *g, struct mono_time deadline)
     int64_t ns = os_sleep_span(os_now(), deadline).ns + 1; /* 0 would disarm the timer. */
     struct itimerspec timer = {.it_value = {ns / NS_PER_S, ns % NS_PER_S}};
     timerfd_settime(g->timer_fd, 0, &timer, NULL);
-    struct pollfd fds[] = {
-        {g->channel, POLLIN, 0}, {g->children_fd, POLLIN, 0}, {g->timer_fd, POLLIN, 0}};
+    struct pollfd fds[] = {{g->channel, POLLIN, 0},
+                           {g->children_fd, POLLIN, 0},
+                           {g->timer_fd, POLLIN, 0},
+                           {g->alarm_fd, POLLIN, 0}};
     poll(fds, COUNT_OF(fds), -1);
 }
 
@@ -228,6 +244,7 @@ static void watch(struct guardian *g)
         }
         sleep_until(g, next);
         read_orders(g);
+        answer_alarm(g);
     } while (reap(g));
 
     /* After a freeze of the whole machine, nobody can say that the command ended in time. */
@@ -253,6 +270,7 @@ void guardian_main(struct contender *holder, const struct job *job, int channel)
     struct guardian g = {.holder = holder,
                          .job = job,
                          .channel = channel,
+                         .alarm_fd = -1,
                          .callers_group = getpgrp(),
                          .run_until = mono_add(os_now(), job->max_run),
                          .notice_at = MONO_NEVER,

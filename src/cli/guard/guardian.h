@@ -9,6 +9,7 @@ struct job {
     char **argv;
     struct span max_run;
     bool let_go; /* Of descendants that outlive the command. */
+    bool aborts_on_deadlock;
 };
 
 /* From the keeper, one to a packet. */
@@ -27,6 +28,7 @@ enum ending {
     ENDED_BY_ITSELF,
     ENDED_LOST,
     ENDED_MAX_RUN,
+    ENDED_DEADLOCK,
     ENDED_ORPHANED,
     NOT_ENDED_LEFTOVERS, /* Only a notice: the command has ended, but not its descendants. */
 };

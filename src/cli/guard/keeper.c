@@ -102,6 +102,11 @@ static int report(const struct keeper *k, const struct job *job, struct outcome 
     case ENDED_MAX_RUN:
         return cli_fail(EXIT_MAX_RUN, "stopped the command after %s (--max-run)",
                         text_show_span(job->max_run).text);
+    case ENDED_DEADLOCK:
+        return cli_fail(EXIT_DEADLOCK,
+                        "stopped the command to free '%s', since a wait inside it was part of a "
+                        "deadlock (--abort-on-deadlock)",
+                        text_show(k->holder->lease.name).text);
     case ENDED_ORPHANED:
         return cli_fail(EXIT_LOST, "killed the command, because its guardian process died");
     default:
@@ -109,14 +114,14 @@ static int report(const struct keeper *k, const struct job *job, struct outcome 
     }
 }
 
-int keeper_run(struct contender *holder, const struct job *job)
+struct outcome keeper_run(struct contender *holder, const struct job *job)
 {
     int ends[2];
     pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (pid < 0) {
         cli_say("cannot start a process: %s", strerror(errno));
         contender_release(holder);
-        return EXIT_CANNOT_RUN;
+        return (struct outcome){.status = EXIT_CANNOT_RUN};
     }
     if (pid == 0) {
         close(ends[0]);
@@ -136,5 +141,6 @@ int keeper_run(struct contender *holder, const struct job *job)
     if (k.guardian)
         waitpid(k.guardian, NULL, 0);
     close(k.channel);
-    return report(&k, job, outcome);
+    outcome.status = report(&k, job, outcome);
+    return outcome;
 }

@@ -4,6 +4,6 @@
 
 #include "cli/guard/guardian.h"
 
-/* Runs the job under the lease that `holder` has, releases it, and returns the exit status. Call
- * descendants_adopt() first. */
-int keeper_run(struct contender *holder, const struct job *job);
+/* Runs the job under the lease that `holder` has, and releases it. The outcome's status is the one
+ * to exit with. Call descendants_adopt() first. */
+struct outcome keeper_run(struct contender *holder, const struct job *job);

@@ -50,6 +50,7 @@ bool signals_take(struct signals *s, struct caught *caught)
     caught->whole_group =
         info.ssi_code == SI_KERNEL && (caught->number != SIGHUP || getsid(0) != getpid());
     s->interrupted_at_terminal |= caught->whole_group && caught->number == SIGINT;
+    s->told_to_quit |= signal_asks_to_stop(caught->number) && caught->number != SIGHUP;
     return true;
 }
 

@@ -8,6 +8,7 @@
 struct signals {
     int fd;
     bool interrupted_at_terminal;
+    bool told_to_quit; /* By INT, QUIT or TERM. To a service, HUP often means "reload". */
 
     /* As our caller left them, for the command. */
     sigset_t mask;
