@@ -44,9 +44,9 @@ baton_folder(base m)
 
 baton_folder(os baton_base PkgConfig::zlib PkgConfig::inih Threads::Threads)
 
-baton_folder(report baton_os csv)
-
 baton_folder(wire baton_base)
+
+baton_folder(report baton_os baton_wire csv PkgConfig::jansson)
 
 baton_folder(gnss baton_base PkgConfig::jansson)
 

@@ -4,10 +4,8 @@
 
 #include "base/text.h"
 #include "os/clock.h"
+#include "report/json.h"
 #include "wire/limits.h"
-#include "wire/resp.h"
-
-enum { NESTING_MAX = 32 };
 
 struct client *remote_open(const char *servers)
 {
@@ -54,41 +52,12 @@ int remote_fail(const struct client *c, enum client_result result)
 json_t *remote_json_text(struct bytes text)
 {
     json_t *string = json_stringn(text.data, text.size);
-    if (string)
-        return string;
-    struct buffer escaped = {0};
-    text_escape(&escaped, text);
-    string = json_string(escaped.data);
-    buffer_free(&escaped);
-    return string;
-}
-
-static json_t *convert(struct bytes value, int depth)
-{
-    bool is_map = value.size > 0 && value.data[0] == '%';
-    struct resp_item item;
-    if (resp_take(&value, &item) != RESP_OK || item.kind == RESP_NIL || depth > NESTING_MAX)
-        return json_null();
-    if (item.kind == RESP_INT)
-        return json_integer(item.number);
-    if (item.kind != RESP_ARRAY)
-        return remote_json_text(item.text);
-
-    json_t *whole = is_map ? json_object() : json_array();
-    struct bytes part;
-    while ((!is_map || resp_take(&value, &item) == RESP_OK) &&
-           resp_take_value(&value, &part) == RESP_OK) {
-        if (is_map)
-            json_object_setn_new(whole, item.text.data, item.text.size, convert(part, depth + 1));
-        else
-            json_array_append_new(whole, convert(part, depth + 1));
-    }
-    return whole;
+    return string ? string : escaped_json_text(text);
 }
 
 json_t *remote_json(struct bytes value)
 {
-    return convert(value, 0);
+    return resp_to_json(value, remote_json_text);
 }
 
 json_t *remote_json_ms_until(struct mono_time t)

@@ -51,6 +51,7 @@ void arbiter_free(struct arbiter *a)
     arbiter_on_view(a);
     replies_free(&a->replies);
     free(a->backlog);
+    past_deadlocks_free(&a->deadlocks);
 }
 
 /* ATLEAST does not keep a grant that was revoked, or that its client never learnt of. */
@@ -59,6 +60,7 @@ static void release(struct arbiter *a, struct grant *g, bool unlocked, bool used
     struct book *book = &a->ledger->book;
     struct queue *queue = queues_find(&book->queues, grant_name(g));
     bool keep = used && g->state == GRANT_HELD && !host_reached(host_of(a), g->keep_until);
+    a->expiry_count += used && !unlocked && g->state != GRANT_LINGERING;
     book_release(book, g, unlocked, keep);
     waiting_advance(&a->waiting, queue);
 }
@@ -164,6 +166,13 @@ static void list_locks(struct arbiter *a, const struct job *job)
     replies_hold(&a->replies, job);
 }
 
+static void list_waits(struct arbiter *a, const struct job *job)
+{
+    waits_put(replies_compose(&a->replies), &a->ledger->book, &a->deadlocks, a->waiting.grant_count,
+              job->op.name);
+    replies_hold(&a->replies, job);
+}
+
 static bool carry_out(struct arbiter *a, const struct job *job)
 {
     if (!is_serving(a) || (job->op.follows && a->backlog_count > 0))
@@ -185,6 +194,9 @@ static bool carry_out(struct arbiter *a, const struct job *job)
         break;
     case OP_LOCKS:
         list_locks(a, job);
+        break;
+    case OP_WAITS:
+        list_waits(a, job);
         break;
     case OP_CANCEL:
         cancel(a, job, s.own);
@@ -294,6 +306,7 @@ static void refuse_victim(void *context, struct place *victim, const char *cycle
     struct arbiter *a = context;
     struct buffer text = {0};
     host_log(host_of(a), "refused the youngest request of a deadlock: %s", cycle);
+    past_deadlocks_add(&a->deadlocks, host_of(a)->now, cycle);
     if (a->on_victim)
         a->on_victim(a->observer, victim);
     buffer_printf(&text, "DEADLOCK %s", cycle);

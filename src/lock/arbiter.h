@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lock/waiting.h"
+#include "lock/waits.h"
 #include "lock/watchers.h"
 
 enum { GRANTS_MAX = 10000000, GRANT_BYTES_MAX = 2000000000 };
@@ -17,6 +18,8 @@ struct arbiter {
     void (*on_victim)(void *observer, const struct place *victim);
     void *observer;
     bool started; /* In this view. */
+    struct past_deadlocks deadlocks;
+    uint64_t expiry_count; /* Of leases that ran out. */
 
     /* Requests held back until the view is active, or until the lease ceiling is raised. */
     struct job **backlog;

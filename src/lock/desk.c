@@ -10,9 +10,9 @@ enum { SPARES_MAX = 1024, SPARE_BYTES_MAX = 256 };
 
 static void on_win(struct contests *contests, struct entrant *winner);
 
-void desk_init(struct desk *d, struct views *views, struct arbiter *arbiter, answer_handler *answer)
+void desk_init(struct desk *d, struct views *views, struct arbiter *arbiter)
 {
-    *d = (struct desk){.views = views, .arbiter = arbiter, .answer = answer};
+    *d = (struct desk){.views = views, .arbiter = arbiter};
     list_init(&d->requests);
     list_init(&d->spares);
     contests_init(&d->contests, arbiter->ledger, on_win);
@@ -128,7 +128,7 @@ static void finish(struct desk *d, struct request *r, struct bytes reply)
     if (r->contends)
         contests_leave(&d->contests, &r->entrant, request_op(r).id);
     if (r->client)
-        d->answer(r->client, reply);
+        r->answer(r->client, reply);
     index_remove(&d->by_number, hash_of(r->number), r);
     list_remove(&r->link);
     if (d->spare_count == SPARES_MAX || r->op.capacity > SPARE_BYTES_MAX) {
@@ -141,7 +141,8 @@ static void finish(struct desk *d, struct request *r, struct bytes reply)
     d->spare_count++;
 }
 
-struct request *desk_submit(struct desk *d, const struct op *op, void *client)
+struct request *desk_submit(struct desk *d, const struct op *op, answer_handler *answer,
+                            void *client)
 {
     struct host *host = host_of(d);
     struct request *r = new_request(d);
@@ -151,6 +152,7 @@ struct request *desk_submit(struct desk *d, const struct op *op, void *client)
         .patience =
             mono_max(host_after(host, op->wait), host_after(host, span_ms(FAILOVER_WAIT_MS))),
         .op = r->op,
+        .answer = answer,
         .client = client,
     };
     struct op sent = *op;

@@ -5,6 +5,10 @@
 #include "lock/arbiter.h"
 #include "lock/contests.h"
 
+/* Called once for each request, which is gone when it returns. The reply is RESP, or empty if the
+ * request was abandoned. It must not call the desk. */
+typedef void answer_handler(void *client, struct bytes reply);
+
 struct request {
     struct list link;
     uint64_t number;
@@ -15,18 +19,14 @@ struct request {
     bool contends; /* It is a LOCK, under a distributed algorithm. */
     struct entrant entrant;
     struct buffer op;
+    answer_handler *answer;
     void *client;
 };
-
-/* Called once for each request, which is gone when it returns. The reply is RESP, or empty if the
- * request was abandoned. It must not call the desk. */
-typedef void answer_handler(void *client, struct bytes reply);
 
 struct desk {
     struct views *views;
     struct arbiter *arbiter;
     struct contests contests;
-    answer_handler *answer;
     struct list requests; /* Oldest first. */
     struct index by_number;
     uint64_t last_number;
@@ -36,12 +36,12 @@ struct desk {
     struct mono_time sweep_at;
 };
 
-void desk_init(struct desk *d, struct views *views, struct arbiter *arbiter,
-               answer_handler *answer);
+void desk_init(struct desk *d, struct views *views, struct arbiter *arbiter);
 void desk_free(struct desk *d);
 
 /* The answer comes later, never from within this call. */
-struct request *desk_submit(struct desk *d, const struct op *op, void *client);
+struct request *desk_submit(struct desk *d, const struct op *op, answer_handler *answer,
+                            void *client);
 /* Asks that it wait no longer. A LOCK's answer is then empty, unless it was decided already. */
 void desk_abandon(struct desk *d, struct request *r);
 /* The same, but there will be no answer. Other requests are still carried out. */

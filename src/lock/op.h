@@ -15,6 +15,7 @@ enum op_kind {
     OP_LOCKS, /* `name` is the prefix, and `token` the cursor. */
     OP_CANCEL,
     OP_REVOKE,
+    OP_WAITS, /* From the status page, not a client. `name` may be empty. */
     /* These two are about an earlier request, whose number is in `token`. They get no reply. */
     OP_ABANDON, /* Its client has gone. */
     OP_TURN,    /* Its node has won under a distributed algorithm. */

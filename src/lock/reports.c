@@ -39,10 +39,10 @@ static void put_holder(struct buffer *out, enum resp_version version, const stru
 }
 
 static void put_holders(struct buffer *out, enum resp_version version, const struct book *book,
-                        const struct grant *first, bool lingering_too)
+                        const struct grant *first, bool lingering_too, size_t most)
 {
     size_t start = out->size, count = 0;
-    for (const struct grant *g = first; g; g = grant_next(first, g)) {
+    for (const struct grant *g = first; g && count < most; g = grant_next(first, g)) {
         if (lingering_too || g->state != GRANT_LINGERING) {
             put_holder(out, version, g, book->host->now);
             count++;
@@ -54,7 +54,7 @@ static void put_holders(struct buffer *out, enum resp_version version, const str
 void report_holders(struct buffer *out, enum resp_version version, const struct book *book,
                     struct bytes name)
 {
-    put_holders(out, version, book, table_find(&book->table, name), false);
+    put_holders(out, version, book, table_find(&book->table, name), false, SIZE_MAX);
 }
 
 uint64_t report_newest_token(const struct book *book, struct bytes name)
@@ -67,53 +67,103 @@ uint64_t report_newest_token(const struct book *book, struct bytes name)
     return newest;
 }
 
+static void put_waiter(struct buffer *out, enum resp_version version, const struct job *job,
+                       struct mono_time now)
+{
+    resp_put_map(out, version, CLAIMANT_FIELDS);
+    put_claimant(out, job->op.slots, &job->op.details, mono_since(now, job->arrived));
+}
+
 /* Returns how many are waiting, listed or not. */
 static size_t put_waiters(struct buffer *out, enum resp_version version, const struct book *book,
                           struct queue *queue)
 {
     size_t start = out->size, count = 0;
     if (queue) {
-        LIST_EACH (p, &queue->places, struct place, link) {
-            if (!p->job || ++count > WAITERS_LISTED)
-                continue;
-            resp_put_map(out, version, CLAIMANT_FIELDS);
-            put_claimant(out, p->job->op.slots, &p->job->op.details,
-                         mono_since(book->host->now, p->job->arrived));
-        }
+        LIST_EACH (p, &queue->places, struct place, link)
+            if (p->job && ++count <= WAITERS_LISTED)
+                put_waiter(out, version, p->job, book->host->now);
     }
     resp_insert_array(out, start, count < WAITERS_LISTED ? count : WAITERS_LISTED);
     return count;
 }
 
-/* Returns whether it was listed. */
-static bool put_lock(struct buffer *out, enum resp_version version, const struct book *book,
-                     struct bytes name, struct bytes prefix)
+static void put_first_waiters(struct buffer *out, const struct book *book, struct queue *queue,
+                              size_t places)
 {
-    if (name.size < prefix.size || !bytes_equal((struct bytes){name.data, prefix.size}, prefix))
-        return false;
+    size_t start = out->size, count = 0;
+    if (queue) {
+        LIST_EACH (p, &queue->places, struct place, link) {
+            if (places-- == 0)
+                break;
+            if (p->job)
+                put_waiter(out, RESP3, p->job, book->host->now);
+            count += p->job != NULL;
+        }
+    }
+    resp_insert_array(out, start, count);
+}
+
+bool report_summary(struct buffer *out, const struct book *book, struct bytes name, size_t holders,
+                    size_t waiters)
+{
     const struct grant *any = table_find(&book->table, name);
     struct queue *queue = queues_find(&book->queues, name);
-    resp_put_map(out, version, 4);
+    if (!any && !queue)
+        return false;
+    resp_put_map(out, RESP3, 5);
     resp_put_string_field(out, "name", name);
+    resp_put_int_field(out, "holding", (int64_t)grant_company(any));
+    resp_put_int_field(out, "waiting", queue ? (int64_t)queue->count : 0);
     resp_put_text(out, "holders");
-    put_holders(out, version, book, any, true);
+    put_holders(out, RESP3, book, any, true, holders);
     resp_put_text(out, "waiters");
-    resp_put_int_field(out, "waiting", (int64_t)put_waiters(out, version, book, queue));
+    put_first_waiters(out, book, queue, waiters);
     return true;
 }
 
-static size_t put_range(struct buffer *out, enum resp_version version, const struct book *book,
-                        struct bytes prefix, uint64_t least, uint64_t most)
+bool report_walk(const struct book *book, const struct walk *walk, uint64_t *position)
 {
-    size_t count = 0;
+    const uint64_t end = UINT64_C(1) << POSITION_BITS;
+    const struct index *held = walk->waited_only ? &(struct index){0} : &book->table.by_name;
+    uint64_t least = *position << (64 - POSITION_BITS);
+    *position += end / ((held->count + book->queues.by_name.count) / walk->step_names + 1);
+    *position = *position < end ? *position : end;
+    uint64_t most = (*position << (64 - POSITION_BITS)) - 1;
+
     const struct grant *g;
     const struct queue *q;
-    for (size_t probe = 0; (g = index_next_between(&book->table.by_name, least, most, &probe));)
-        count += put_lock(out, version, book, grant_name(g), prefix);
+    for (size_t probe = 0; (g = index_next_between(held, least, most, &probe));)
+        walk->visit(walk->context, grant_name(g));
     for (size_t probe = 0; (q = index_next_between(&book->queues.by_name, least, most, &probe));)
-        if (!table_find(&book->table, queue_name(q)))
-            count += put_lock(out, version, book, queue_name(q), prefix);
-    return count;
+        if (walk->waited_only || !table_find(&book->table, queue_name(q)))
+            walk->visit(walk->context, queue_name(q));
+    return *position == end;
+}
+
+struct page {
+    const struct book *book;
+    enum resp_version version;
+    struct bytes prefix;
+    struct buffer text;
+    size_t count;
+};
+
+static void put_lock(void *page, struct bytes name)
+{
+    struct page *p = page;
+    struct buffer *out = &p->text;
+    if (name.size < p->prefix.size ||
+        !bytes_equal((struct bytes){name.data, p->prefix.size}, p->prefix))
+        return;
+    struct queue *queue = queues_find(&p->book->queues, name);
+    resp_put_map(out, p->version, 4);
+    resp_put_string_field(out, "name", name);
+    resp_put_text(out, "holders");
+    put_holders(out, p->version, p->book, table_find(&p->book->table, name), true, SIZE_MAX);
+    resp_put_text(out, "waiters");
+    resp_put_int_field(out, "waiting", (int64_t)put_waiters(out, p->version, p->book, queue));
+    p->count++;
 }
 
 void report_locks(struct buffer *out, enum resp_version version, const struct book *book,
@@ -125,19 +175,14 @@ void report_locks(struct buffer *out, enum resp_version version, const struct bo
         resp_put_error(out, "ERR that cursor is not this coordinator's; start the listing again");
         return;
     }
-    uint64_t step =
-        end / ((book->table.by_name.count + book->queues.by_name.count) / STEP_NAMES + 1);
-    struct buffer page = {0};
-    size_t count = 0;
-    for (int i = 0; i < PAGE_STEPS && position < end && page.size < PAGE_BYTES; i++) {
-        uint64_t next = position + step < end ? position + step : end;
-        count += put_range(&page, version, book, prefix, position << (64 - POSITION_BITS),
-                           (next << (64 - POSITION_BITS)) - 1);
-        position = next;
-    }
+    struct page page = {.book = book, .version = version, .prefix = prefix};
+    struct walk walk = {.step_names = STEP_NAMES, .visit = put_lock, .context = &page};
+    bool done = false;
+    for (int i = 0; i < PAGE_STEPS && !done && page.text.size < PAGE_BYTES; i++)
+        done = report_walk(book, &walk, &position);
     resp_put_array(out, 2);
-    resp_put_number_string(out, position < end ? (int64_t)(tag * end + position) : 0);
-    resp_put_array(out, count);
-    buffer_append(out, page.data, page.size);
-    buffer_free(&page);
+    resp_put_number_string(out, done ? 0 : (int64_t)(tag * end + position));
+    resp_put_array(out, page.count);
+    buffer_append(out, page.text.data, page.text.size);
+    buffer_free(&page.text);
 }

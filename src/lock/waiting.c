@@ -96,6 +96,7 @@ static bool try_grant(struct waiting *w, const struct job *job)
         .keep = span_ms(op->at_least_ms),
     };
     book_grant(w->book, &terms);
+    w->grant_count++;
     w->tangled |= op->details.owner.size > 0 && queues_find(&w->book->queues, op->name);
     reply_lease(w->replies, job, terms.token, op->ttl_ms);
     return true;

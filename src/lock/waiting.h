@@ -22,6 +22,7 @@ struct waiting {
     struct mono_time retry_at;
     uint64_t retry_serial;
     bool tangled; /* Something has happened that can close a cycle of waits. */
+    uint64_t grant_count;
 };
 
 /* When a view becomes active. It takes over the places in the book. */

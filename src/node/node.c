@@ -42,7 +42,7 @@ struct node *node_create(const struct node_setup *setup, struct mono_time now, s
     n->ledger.book.on_change = on_change;
     n->ledger.book.context = n;
     arbiter_init(&n->arbiter, &n->ledger, desk_on_reply, &n->desk);
-    desk_init(&n->desk, &n->views, &n->arbiter, session_on_answer);
+    desk_init(&n->desk, &n->views, &n->arbiter);
     n->command = mem_resize(NULL, 1, sizeof *n->command);
     n->clients_max = setup->clients_max;
     n->check_password = setup->check_password;
@@ -67,7 +67,7 @@ void node_destroy(struct node *n)
     free(n);
 }
 
-static void set_time(struct node *n, struct mono_time now)
+void node_set_time(struct node *n, struct mono_time now)
 {
     n->host.now = mono_max(n->host.now, now);
 }
@@ -92,7 +92,10 @@ static void settle(struct node *n)
     }
     if (n->consensus.decree.view.epoch != n->views.view.epoch) {
         arbiter_on_view(&n->arbiter);
+        bool was_member = n->views.member;
         views_install(&n->views);
+        if (was_member || n->views.member) /* After a restart, Raft replays old ones. */
+            meter_on_view(&n->meter, &n->views);
         if (n->host.tap)
             recorder_on_view(n);
         ledger_on_view(&n->ledger);
@@ -213,14 +216,14 @@ static void admit_client(struct node *n, struct session *s)
 
 struct channel *node_accept(struct node *n, struct mono_time now)
 {
-    set_time(n, now);
+    node_set_time(n, now);
     return &session_open(n, ROLE_UNKNOWN)->channel;
 }
 
 void node_on_input(struct node *n, struct mono_time now, struct channel *channel, struct bytes data)
 {
     struct session *s = session_of(channel);
-    set_time(n, now);
+    node_set_time(n, now);
     if (channel->closing || data.size == 0)
         return;
     if (s->role == ROLE_UNKNOWN && (unsigned char)data.data[0] == PEER_MARK) {
@@ -235,7 +238,7 @@ void node_on_input(struct node *n, struct mono_time now, struct channel *channel
 void node_on_end(struct node *n, struct mono_time now, struct channel *channel)
 {
     struct session *s = session_of(channel);
-    set_time(n, now);
+    node_set_time(n, now);
     if (s->role == ROLE_CLIENT) {
         s->ended = true;
         read_session(n, s, (struct bytes){0});
@@ -273,7 +276,7 @@ void node_on_drained(struct node *n, struct channel *channel)
 void node_on_closed(struct node *n, struct mono_time now, struct channel *channel)
 {
     struct session *s = session_of(channel);
-    set_time(n, now);
+    node_set_time(n, now);
     if (s->role == ROLE_CLIENT)
         n->client_count--;
     else
@@ -284,13 +287,13 @@ void node_on_closed(struct node *n, struct mono_time now, struct channel *channe
 
 void node_on_saved(struct node *n, struct mono_time now, const char *failure)
 {
-    set_time(n, now);
+    node_set_time(n, now);
     store_on_written(&n->store, failure);
 }
 
 void node_stop(struct node *n, struct mono_time now)
 {
-    set_time(n, now);
+    node_set_time(n, now);
     views_own(&n->views)->stopping = true;
     n->stop_by = mono_min(n->stop_by, host_after(&n->host, host_timeouts(&n->host, 4)));
 }
@@ -364,7 +367,7 @@ static void take_part(struct node *n, bool beat)
 
 void node_turn(struct node *n, struct mono_time now)
 {
-    set_time(n, now);
+    node_set_time(n, now);
     bool beat = host_reached(&n->host, n->beat_at);
     if (beat) {
         n->beat_at = host_after(&n->host, links_beat(&n->links));

@@ -10,6 +10,7 @@
 
 #include "lock/desk.h"
 #include "node/members.h"
+#include "node/meter.h"
 #include "node/timekeeping.h"
 
 enum { CLIENTS_MAX = 20000 };
@@ -28,6 +29,7 @@ struct node {
     struct desk desk;
     struct members_call members;
     struct timekeeping time;
+    struct meter meter;
     struct live_trace *trace; /* While a client records one. */
 
     struct list connections;
@@ -55,6 +57,9 @@ struct node_setup {
 struct node *node_create(const struct node_setup *setup, struct mono_time now, struct error *err);
 /* Also frees every channel. */
 void node_destroy(struct node *n);
+
+/* For a driver that is about to read the node's state, or to submit a request of its own. */
+void node_set_time(struct node *n, struct mono_time now);
 
 /* A connection has come in, from a client or a peer. */
 struct channel *node_accept(struct node *n, struct mono_time now);

@@ -14,6 +14,7 @@ struct pending {
     struct session *session;
     struct request *request; /* NULL once it is answered. */
     struct buffer reply;     /* If it was answered out of turn. */
+    enum metered metered;
 };
 
 struct session *session_open(struct node *n, enum role role)
@@ -71,7 +72,8 @@ void session_submit(struct session *s, struct op *op)
     s->waiting = op->wait.ns > 0;
     list_insert_before(&s->pending, &p->link);
     p->session = s;
-    p->request = desk_submit(&s->node->desk, op, p);
+    p->metered = meter_classify(op);
+    p->request = desk_submit(&s->node->desk, op, session_on_answer, p);
     /* Later commands would overtake a LOCK that waits its turn. And reports can be large, so only
      * one at a time is made for a client that may not be reading. */
     s->barred =
@@ -97,6 +99,9 @@ void session_on_answer(void *pending, struct bytes reply)
     struct session *s = answered->session;
     if (s->node->host.tap && answered->request)
         recorder_on_answer(s->node, answered->request, reply);
+    if (answered->request)
+        meter_on_answer(&s->node->meter, answered->metered,
+                        mono_since(s->node->host.now, answered->request->received), reply);
     answered->request = NULL;
     if (s->pending.next != &answered->link) {
         buffer_append(&answered->reply, reply.data, reply.size);
