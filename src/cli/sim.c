@@ -7,6 +7,7 @@
 static const struct subcommand COMMANDS[] = {
     {"run", sim_run_main, "play a scenario from a text file"},
     {"search", sim_search_main, "look for a broken promise in runs with random faults"},
+    {"compare", sim_compare_main, "measure the mutex algorithms and the elections side by side"},
 };
 
 int sim_main(int argc, char **argv)

@@ -14,8 +14,7 @@ static void on_event(void *play, const struct trace_event *e)
     p->on_event(p->context, e);
 }
 
-/* The cluster forms before time 0, off the record. */
-static void form_cluster(const struct scenario *s, struct world *w)
+void scenario_form_cluster(const struct scenario *s, struct world *w)
 {
     w->settings = s->settings;
     w->delay = (struct range){s->delay, s->delay};
@@ -51,7 +50,7 @@ struct play_outcome scenario_play(const struct scenario *s, struct world *w,
     struct play p = {.scenario = s, .world = w, .on_event = handler, .context = context};
     struct play_outcome outcome = {0};
     list_init(&p.jobs);
-    form_cluster(s, w);
+    scenario_form_cluster(s, w);
     for (int i = 0; i < s->node_count; i++) /* So the trace numbers them as the scenario does. */
         trace_names_add(names, bytes_of(s->nodes[i].name));
     tracer_add(w, names, on_event, &p);

@@ -45,6 +45,10 @@ void scenario_free(struct scenario *s);
 /* The error says what was expected, but not where. */
 bool scenario_read_line(struct scenario *s, struct bytes line, long number, struct error *err);
 
+/* Call on a new world. Starts the nodes under the safety checks, and lets them form a cluster
+ * before time 0, off the record. */
+void scenario_form_cluster(const struct scenario *s, struct world *w);
+
 struct play_outcome {
     uint64_t messages[MSG_KINDS]; /* Sent from time 0 on. */
     size_t expectations;          /* That were met. */
