@@ -4,7 +4,7 @@
 
 struct lap {
     int initiator;
-    node_set visited;
+    node_set visited;    /* Or passed over. */
     node_set candidates; /* In the second lap, only the winner. */
 };
 
@@ -49,11 +49,20 @@ static void hear_winner(struct election *e, node_set winner)
         election_enter(e, ELECTION_WAITING, winner);
 }
 
+/* A lap passes over the nodes that its initiator has lost. Otherwise a node that has yet to notice
+ * would send it to the silent coordinator, and it would end there. */
+static struct lap new_lap(const struct election *e)
+{
+    return (struct lap){.initiator = links_self(e->links), .visited = EVERY_SLOT & ~e->links->up};
+}
+
 static void announce(struct election *e, node_set candidates)
 {
-    node_set winner = set_of(heaviest(e, candidates));
-    hear_winner(e, winner);
-    pass_on(e, MSG_COORDINATOR, (struct lap){links_self(e->links), 0, winner});
+    struct lap lap = new_lap(e);
+    lap.visited &= ~candidates; /* The first lap found a way to these. */
+    lap.candidates = set_of(heaviest(e, candidates));
+    hear_winner(e, lap.candidates);
+    pass_on(e, MSG_COORDINATOR, lap);
 }
 
 /* If the initiator has died, the last node of the lap stands in for it. */
@@ -67,7 +76,7 @@ static void collect(struct election *e, struct lap lap)
 static void start(struct election *e)
 {
     election_enter(e, ELECTION_RUNNING, e->links->up);
-    collect(e, (struct lap){.initiator = links_self(e->links)});
+    collect(e, new_lap(e));
 }
 
 static void review(struct election *e)
