@@ -38,9 +38,9 @@ static void ask(struct contest *c)
     contest_send(c, c->members, (struct mutex_message){MSG_VOTE_REQUEST, s->attempt, c->stamp});
 }
 
-static void give_back(struct contest *c, bool for_good)
+static void give_back(struct contest *c, node_set voters, bool for_good)
 {
-    contest_send(c, c->members, (struct mutex_message){MSG_VOTE_RELEASE, for_good, 0});
+    contest_send(c, voters, (struct mutex_message){MSG_VOTE_RELEASE, for_good, 0});
 }
 
 static void release(struct contest *c)
@@ -48,7 +48,7 @@ static void release(struct contest *c)
     struct state *s = c->state;
     s->phase = RESTING;
     s->losses = 0;
-    give_back(c, true);
+    give_back(c, c->members, true);
 }
 
 /* There is no use in asking while our own vote would go to another: its release will tell us. */
@@ -69,9 +69,10 @@ static void on_vote(struct contest *c, int from, bool granted)
     if (set_is_majority(s->granted, c->members)) {
         s->phase = RESTING;
         contest_win(c);
-    } else if (!set_is_majority(~s->refused, c->members)) {
+    } else if ((s->granted | s->refused) == c->members) {
+        /* Only with every answer in is it known which votes there are to give back. */
         s->phase = BACKING_OFF;
-        give_back(c, false);
+        give_back(c, s->granted, false);
         contest_back_off(c, (struct span){BACK_OFF_FIRST_US * NS_PER_US << s->losses});
         s->losses += s->losses < BACK_OFF_DOUBLINGS_MAX;
     }
