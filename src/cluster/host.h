@@ -22,6 +22,7 @@ struct settings {
     struct node_entry founders[NODES_MAX]; /* Sorted by name. */
     int founder_count;
     struct address join; /* Port 0 for none: this node is then among the founders. */
+    bool exposed;        /* Other machines can call this node. */
     int64_t weight;
     struct span failure_timeout;
     char mutex[ALGORITHM_NAME_MAX], election[ALGORITHM_NAME_MAX];

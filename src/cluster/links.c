@@ -9,7 +9,8 @@
 enum {
     BEATS_PER_TIMEOUT = 5,
     STRIKES_MAX = 6,
-    STEADY_TIMEOUTS = 20, /* A link that lasted this long starts afresh with its strikes. */
+    STEADY_TIMEOUTS = 20,   /* A link that lasted this long starts afresh with its strikes. */
+    LISTENING_TIMEOUTS = 4, /* Longer than from one dial to the next. */
     BACKLOG_MAX = PEER_MESSAGE_MAX * 2,
     BODY_KEPT = 1 << 20,
 };
@@ -21,10 +22,22 @@ static void fill_own_slot(struct links *l)
     l->to[links_self(l)].weight = l->host->settings.weight;
 }
 
+/* A node that grew into a cluster and then lost its directory looks like a new one. If it founded
+ * another cluster, both would grant the same locks. Its old peers will call it. */
+static void listen_before_founding(struct links *l)
+{
+    struct span wait = host_timeouts(l->host, LISTENING_TIMEOUTS);
+    l->found_at = host_after(l->host, wait);
+    host_log(l->host, "the data directory is new: founding a cluster in %s, unless one calls first",
+             text_show_span(wait).text);
+}
+
 void links_init(struct links *l, struct host *host, struct store *store)
 {
     *l = (struct links){.host = host, .store = store, .roster = &store->roster};
     fill_own_slot(l);
+    if (host->settings.exposed && !l->roster->cluster_id && store->listed && !links_peers(l))
+        listen_before_founding(l);
 }
 
 void links_free(struct links *l)
@@ -139,13 +152,14 @@ void links_adopt(struct links *l, const struct decree *decree)
         link->strikes = 0;
         problem_clear(&link->problem);
     }
-    problem_clear(&l->stranger);
+    l->strangers = (struct strangers){0};
     fill_own_slot(l);
 }
 
 static void form_if_all_met(struct links *l)
 {
-    if (l->roster->cluster_id || !l->store->listed || l->up != links_peers(l))
+    if (l->roster->cluster_id || !l->store->listed || l->up != links_peers(l) ||
+        !host_reached(l->host, l->found_at))
         return;
     uint64_t directory_ids[NODES_MAX] = {0};
     NODE_SET_EACH (slot, l->roster->nodes)
@@ -195,10 +209,15 @@ static int dialled_on(const struct links *l, const struct channel *channel)
 
 static void refuse(struct links *l, int slot, const struct error *err)
 {
-    bool known = set_has(links_peers(l) & ~l->up, slot);
-    problem_set(l->host, known ? &l->to[slot].problem : &l->stranger, "%s", err->text);
-    if (!known)
-        l->stranger_until = host_after(l->host, host_timeouts(l->host, 10));
+    if (!set_has(links_peers(l) & ~l->up, slot)) {
+        strangers_note(&l->strangers, l->host, err->text);
+        return;
+    }
+    /* What is wrong with this node itself is said once, not once for each peer. */
+    NODE_SET_EACH (other, links_peers(l))
+        if (strcmp(l->to[other].problem.text, err->text) == 0)
+            l->to[slot].problem = l->to[other].problem;
+    problem_set(l->host, &l->to[slot].problem, "%s", err->text);
 }
 
 /* Deals with a hello that is about the roster and asks for no link, and returns whether it was. */
@@ -207,6 +226,8 @@ static bool exchange_rosters(struct links *l, const struct hello *hello)
     const struct store *store = l->store;
     const struct roster *theirs = &hello->base.roster;
     if (hello_is_ahead(hello, store)) {
+        if (!links_peers(l) && roster_find(theirs, store->name) != NO_NODE)
+            l->found_at = MONO_NEVER;
         /* A directory is not bound to a cluster that has no place for it. */
         l->news = hello->base;
         l->has_news = l->roster->cluster_id ||
@@ -300,8 +321,7 @@ static bool refuse_impostor(struct links *l, struct channel *channel, struct mes
     else
         error_set(&why, "what claims to be node %s has only the clients' key", name);
     if (dialled_on(l, channel) == NO_NODE) {
-        problem_set(l->host, &l->stranger, "%s", why.text);
-        l->stranger_until = host_after(l->host, host_timeouts(l->host, 10));
+        strangers_note(&l->strangers, l->host, why.text);
         buffer_printf(&channel->out, REFUSAL_MARK "%s\r\n", why.text);
     }
     links_on_refused(l, channel, why.text);
@@ -351,8 +371,7 @@ void links_turn(struct links *l)
     }
     if (l->open)
         form_if_all_met(l);
-    if (host_reached(l->host, l->stranger_until))
-        problem_clear(&l->stranger);
+    strangers_turn(&l->strangers, l->host);
     if (l->body.capacity > BODY_KEPT)
         buffer_free(&l->body);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cluster/store.h"
+#include "cluster/strangers.h"
 #include "wire/peer.h"
 
 struct link {
@@ -31,8 +32,8 @@ struct links {
     node_set fell, rose; /* Since the node last took note. A link may be in both. */
     bool open;           /* No link is made until the roster is on disk. */
     struct buffer body;  /* Of the message being written. */
-    struct problem stranger;
-    struct mono_time stranger_until;
+    struct strangers strangers;
+    struct mono_time found_at; /* A node that is its own only founder waits until then. */
     struct decree news; /* With a later roster, from a hello or from the founders' meeting. */
     bool has_news;
     bool removed; /* This process has seen the roster drop this node. */

@@ -17,6 +17,10 @@ void reasons_explain(const struct views *v, struct proposal *p)
         snprintf(p->reason, sizeof p->reason, "the cluster has formed");
         return;
     }
+    if (!last->incarnations[last->coordinator]) {
+        snprintf(p->reason, sizeof p->reason, "the cluster was recovered from one node's data");
+        return;
+    }
     node_set reach = links_reach(v->links), present = links_present(v->links, last);
     node_set stopping = last->members & reach & ~views_staying(v);
     node_set kept = present & next->members;

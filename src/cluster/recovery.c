@@ -37,6 +37,7 @@ bool recovery_apply(struct store *s, uint64_t new_cluster_id, uint64_t token_see
     memcpy(roster.names[self], s->name, sizeof s->name);
     roster.directory_ids[self] = s->directory_id;
     decree_init(&next, &roster);
+    /* No process has incarnation 0, so this view is never active. */
     next.view = (struct view){last.view.epoch + 1, self, set_of(self), {0}};
     next.ceiling_s = CEILING_MAX_S;
     next.token_base = next.token_last = token + RECOVERY_TOKENS_SKIPPED;

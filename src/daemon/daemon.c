@@ -16,6 +16,7 @@
 #include "daemon/time/driver.h"
 #include "node/status.h"
 #include "os/clock.h"
+#include "os/socket_owner.h"
 
 enum { SPARE_DESCRIPTORS = 64, TRIM_ABOVE_ITEMS = 2000, TRIM_PERIOD_MS = 1000 };
 
@@ -141,6 +142,7 @@ static void on_turn(uv_prepare_t *turn)
     node_turn(d->node, now);
     sockets_flush(&d->sockets);
     if (node_has_stopped(d->node)) {
+        journal_stopped(d->node);
         close_all(d);
         return;
     }
@@ -171,6 +173,13 @@ static size_t room_for_strangers(void)
     return quarter < LOBBY_MAX ? quarter : LOBBY_MAX;
 }
 
+static bool is_exposed(const struct config *config)
+{
+    union socket_address found;
+    return sockets_resolve(&config->listen, true, &found, &(struct error){0}) &&
+           !socket_address_is_loopback(&found);
+}
+
 static bool create_node(struct daemon *d, const struct config *config, struct error *err)
 {
     struct buffer stored = {0};
@@ -184,6 +193,7 @@ static bool create_node(struct daemon *d, const struct config *config, struct er
             .check_password = tls_files_any(&config->tls) ? gate_check_password : NULL,
             .log = log_line,
         };
+        setup.settings.exposed = is_exposed(config);
         os_random(&setup.seed, sizeof setup.seed);
         d->sockets.node = d->node = node_create(&setup, os_now(), err);
         if (!d->node)

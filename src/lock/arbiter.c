@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "lock/deadlock.h"
 #include "lock/reports.h"
 
@@ -147,6 +148,9 @@ static void revoke(struct arbiter *a, const struct job *job, struct grant *g)
         g = table_find_token(&book->table, g, job->op.token);
         count = g != NULL;
     }
+    if (count > 0)
+        host_log(host_of(a), "revoking %zu grant%s of '%s', as a client asked", count,
+                 count == 1 ? "" : "s", text_show(job->op.name).text);
     for (size_t i = 0; i < count; i++) {
         struct grant *next = grant_next(g, g);
         if (g->state == GRANT_LINGERING)

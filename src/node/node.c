@@ -372,6 +372,7 @@ void node_turn(struct node *n, struct mono_time now)
     if (beat) {
         n->beat_at = host_after(&n->host, links_beat(&n->links));
         store_turn(&n->store);
+        journal_on_beat(n);
         desk_on_beat(&n->desk);
         trace_command_on_beat(n);
     }

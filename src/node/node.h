@@ -9,6 +9,7 @@
 #pragma once
 
 #include "lock/desk.h"
+#include "node/journal.h"
 #include "node/members.h"
 #include "node/meter.h"
 #include "node/timekeeping.h"
@@ -28,6 +29,7 @@ struct node {
     struct arbiter arbiter;
     struct desk desk;
     struct members_call members;
+    struct journal journal;
     struct timekeeping time;
     struct meter meter;
     struct live_trace *trace; /* While a client records one. */

@@ -26,31 +26,44 @@ static void put_names(struct buffer *out, const struct node *n, node_set nodes)
         resp_put_text(out, links_name(&n->links, slot));
 }
 
+struct texts {
+    const char *items[2 * NODES_MAX + 3];
+    size_t count;
+};
+
+static void add_once(struct texts *texts, const char *text)
+{
+    for (size_t i = 0; i < texts->count; i++)
+        if (strcmp(texts->items[i], text) == 0)
+            return;
+    BATON_ASSERT(texts->count < COUNT_OF(texts->items));
+    if (text[0])
+        texts->items[texts->count++] = text;
+}
+
 static void put_problems(struct buffer *out, const struct node *n)
 {
-    const char *texts[NODES_MAX + 4];
-    size_t count = 0;
-    const struct problem *problems[NODES_MAX + 3] = {&n->driver_problem, &n->store.problem,
-                                                     &n->links.stranger};
-    NODE_SET_EACH (slot, EVERY_SLOT)
-        problems[3 + slot] = &n->links.to[slot].problem;
-    for (size_t i = 0; i < COUNT_OF(problems); i++)
-        if (problems[i]->text[0])
-            texts[count++] = problems[i]->text;
+    struct texts texts = {0};
+    add_once(&texts, n->driver_problem.text);
+    add_once(&texts, n->store.problem.text);
+    NODE_SET_EACH (slot, EVERY_SLOT) {
+        add_once(&texts, n->links.to[slot].problem.text);
+        add_once(&texts, n->links.strangers.problems[slot].text);
+    }
 
     struct buffer absent = {0};
     node_set missing = links_peers(&n->links) & ~n->links.up;
     if (!n->store.listed) {
-        texts[count++] = "this node is not in the cluster; 'baton members add' lets it in";
+        add_once(&texts, "this node is not in the cluster; 'baton members add' lets it in");
     } else if (missing) {
         buffer_printf(
             &absent, "no link to %s%s", roster_list(&n->store.roster, missing).text,
             n->store.roster.cluster_id ? "" : "; a cluster forms when all its nodes first meet");
-        texts[count++] = absent.data;
+        add_once(&texts, absent.data);
     }
-    resp_put_array(out, count);
-    for (size_t i = 0; i < count; i++)
-        resp_put_text(out, texts[i]);
+    resp_put_array(out, texts.count);
+    for (size_t i = 0; i < texts.count; i++)
+        resp_put_text(out, texts.items[i]);
     buffer_free(&absent);
 }
 
