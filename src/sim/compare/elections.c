@@ -24,12 +24,12 @@ static bool replace_coordinator(struct trial *t, int first, struct error *err)
     }
     stage_await(s, is_serving, heir, "the heaviest survivor coordinating");
 
-    double *figures = t->figures, messages = s.meter->messages[ALGORITHM];
+    double *figures = t->figures, messages = s.traffic->messages[ALGORITHM];
     figures[ELECTION_BEST] = fmin(figures[ELECTION_BEST], messages);
     figures[ELECTION_WORST] = fmax(figures[ELECTION_WORST], messages);
     if (first == NO_NODE) {
         figures[ELECTION_TOGETHER] = messages;
-        figures[ELECTION_ROUND_TRIPS] = s.meter->hops / 2;
+        figures[ELECTION_ROUND_TRIPS] = s.traffic->hops / 2;
         figures[ELECTION_FAILOVER_MS] = ms_between(start, w->now);
     }
     return stage_close(s, t, err);

@@ -38,25 +38,25 @@ static struct stage open_warm(const struct trial *t)
     struct user *u = user_add(s.world, "first", s.world->machines[0]);
     unlock(u, await_grant(s, lock(u)));
     stage_pass(s, span_ms(SETTLE_MS));
-    *s.meter = (struct meter){0};
+    *s.traffic = (struct traffic){0};
     return s;
 }
 
 static void enter_alone(struct stage s, struct machine *m, double figures[FIGURES])
 {
     struct user *u = user_add(s.world, "lone", m);
-    *s.meter = (struct meter){0};
+    *s.traffic = (struct traffic){0};
     struct call *call = await_grant(s, lock(u));
-    figures[LONE_DELAY] = s.meter->messages[ALGORITHM];
-    figures[LONE_ROUND_TRIPS] = s.meter->hops / 2;
+    figures[LONE_DELAY] = s.traffic->messages[ALGORITHM];
+    figures[LONE_ROUND_TRIPS] = s.traffic->hops / 2;
     /* Less the one between the client and its node. */
     figures[LONE_ROUND_TRIPS_WITH_LEDGER] =
         round(ms_between(call->sent, s.world->now) / COMPARE_DELAY_MS) / 2 - 1;
     unlock(u, call);
     stage_pass(s, span_ms(SETTLE_MS));
-    figures[LONE_MESSAGES] = s.meter->messages[ALGORITHM];
-    figures[LONE_LEDGER_MESSAGES] = s.meter->messages[LEDGER];
-    figures[LONE_WAKES] = s.meter->messages[WAKE];
+    figures[LONE_MESSAGES] = s.traffic->messages[ALGORITHM];
+    figures[LONE_LEDGER_MESSAGES] = s.traffic->messages[LEDGER];
+    figures[LONE_WAKES] = s.traffic->messages[WAKE];
 }
 
 static bool measure_alone(struct trial *t, struct error *err)
@@ -141,11 +141,11 @@ static bool measure_contention(struct trial *t, struct error *err)
     stage_await(s, has_dispersed, &crowd, "every contender being served");
     figures[CONTENDED_MS_PER_ENTRY] = ms_between(start, w->now) / crowd.total;
     stage_pass(s, span_ms(SETTLE_MS));
-    figures[CONTENDED_MESSAGES] = s.meter->messages[ALGORITHM] / crowd.total;
-    figures[CONTENDED_LEDGER_MESSAGES] = s.meter->messages[LEDGER] / crowd.total;
-    figures[CONTENDED_WAKES] = s.meter->messages[WAKE] / crowd.total;
-    if (s.meter->vote_requests > 0)
-        figures[CONTENDED_TRIES] = s.meter->vote_requests / (t->nodes - 1) / crowd.total;
+    figures[CONTENDED_MESSAGES] = s.traffic->messages[ALGORITHM] / crowd.total;
+    figures[CONTENDED_LEDGER_MESSAGES] = s.traffic->messages[LEDGER] / crowd.total;
+    figures[CONTENDED_WAKES] = s.traffic->messages[WAKE] / crowd.total;
+    if (s.traffic->vote_requests > 0)
+        figures[CONTENDED_TRIES] = s.traffic->vote_requests / (t->nodes - 1) / crowd.total;
     figures[FAIRNESS] = fairness(&crowd);
     return stage_close(s, t, err);
 }

@@ -48,13 +48,13 @@ static void on_send(struct world *w, void *self, struct machine *from, struct ma
                     const struct message *m)
 {
     (void)to;
-    struct meter *meter = self;
+    struct traffic *traffic = self;
     enum account account = account_of(m, !contests_are_held(&from->node->desk.contests));
-    meter->messages[account]++;
-    meter->vote_requests += m->kind == MSG_VOTE_REQUEST;
-    if ((account == ALGORITHM || account == WAKE) && !mono_before(w->now, meter->hop_ends)) {
-        meter->hops++;
-        meter->hop_ends = mono_add(w->now, span_ms(COMPARE_DELAY_MS));
+    traffic->messages[account]++;
+    traffic->vote_requests += m->kind == MSG_VOTE_REQUEST;
+    if ((account == ALGORITHM || account == WAKE) && !mono_before(w->now, traffic->hop_ends)) {
+        traffic->hops++;
+        traffic->hop_ends = mono_add(w->now, span_ms(COMPARE_DELAY_MS));
     }
 }
 
@@ -66,7 +66,7 @@ void stage_blank_figures(struct trial *t)
 
 struct stage stage_open(const struct trial *t)
 {
-    static const struct part METER = {.size = sizeof(struct meter), .on_send = on_send};
+    static const struct part TRAFFIC = {.size = sizeof(struct traffic), .on_send = on_send};
     struct scenario cluster;
     scenario_init(&cluster);
     settings_choose(&cluster.settings, t->mutex, t->election);
@@ -76,7 +76,7 @@ struct stage stage_open(const struct trial *t)
     struct world *w = world_create(t->seed);
     scenario_form_cluster(&cluster, w);
     scenario_free(&cluster);
-    return (struct stage){w, world_add(w, &METER)};
+    return (struct stage){w, world_add(w, &TRAFFIC)};
 }
 
 bool stage_close(struct stage s, const struct trial *t, struct error *err)

@@ -1,4 +1,4 @@
-/* A cluster that has formed, with a meter on its links. The last machine coordinates. */
+/* A cluster that has formed, whose traffic is counted. The last machine coordinates. */
 #pragma once
 
 #include "sim/compare/compare.h"
@@ -6,7 +6,7 @@
 
 enum account { BACKGROUND, ALGORITHM, WAKE, LEDGER, ACCOUNTS };
 
-struct meter {
+struct traffic {
     double messages[ACCOUNTS];
     double vote_requests;
     double hops; /* How many delays have passed with the algorithm's messages on their way. */
@@ -15,7 +15,7 @@ struct meter {
 
 struct stage {
     struct world *world;
-    struct meter *meter; /* Set it to zeroes to start a count. */
+    struct traffic *traffic; /* Set it to zeroes to start a count. */
 };
 
 void stage_blank_figures(struct trial *t);
