@@ -27,7 +27,9 @@ static json_t *event_json(const struct trace *t, const struct trace_event *e)
 {
     json_t *vector = json_object();
     for (int node = 0; node < t->names.count; node++)
-        json_object_set_new(vector, t->names.of[node], json_integer((json_int_t)e->vector[node]));
+        if (e->vector[node] > 0)
+            json_object_set_new(vector, t->names.of[node],
+                                json_integer((json_int_t)e->vector[node]));
     json_t *o =
         json_pack("{sI ss sI sI so ss}", "at_ns", (json_int_t)e->at_ns, "node",
                   t->names.of[e->node], "number", (json_int_t)event_count(e), "lamport",

@@ -80,7 +80,7 @@ static struct bytes lock_of(const struct node *n, enum message_kind kind, struct
     if (kind >= MSG_RA_REQUEST && kind <= MSG_VOTE_RELEASE)
         return take_bytes(&body, LOCK_NAME_MAX);
     if (kind == MSG_REQUEST) {
-        for (int field = 0; field < 3; field++) /* Its number, repetition and age. */
+        for (int field = 0; field < 4; field++) /* Its number, stamp, repetition and age. */
             take_number(&body);
         op_take(&body, &op);
     } else if (kind == MSG_REPLY && incoming) {

@@ -110,6 +110,11 @@ static double x_at(const struct layout *l, int64_t at_ns)
     return low < l->count ? l->marks[low].x - DOT : l->right;
 }
 
+static double x_of(const struct layout *l, const struct entry *entry)
+{
+    return l->x[entry->place] ? l->x[entry->place] : x_at(l, entry->time.physical_ns);
+}
+
 static int by_token(const void *left, const void *right)
 {
     const struct entry *a = *(const struct entry *const *)left;
@@ -124,30 +129,38 @@ static void draw_hold(struct canvas *c, const struct entry **steps, size_t count
 {
     const struct layout *l = c->layout;
     const struct entry *first = steps[0];
-    double start = l->x[first->place], end = start;
+    double start = x_of(l, first), end = start;
     if (first->event.kind != EVENT_GRANT)
         return;
     for (size_t i = 0; i < count; i++) {
         const struct entry *step = steps[i];
         if (step->event.kind == EVENT_RELEASE) {
-            end = fmin(end, l->x[step->place]);
+            end = fmin(end, x_of(l, step));
             break;
         }
         double expires_ns = (double)step->time.physical_ns + 1e6 * (double)step->event.valid_ms;
         end = fmax(end, x_at(l, (int64_t)fmin(expires_ns, 9e18)));
     }
+    if (!l->x[first->place] && end <= start)
+        return;
     svg_rect(c->out, start, l->y[first->event.node] - 7, fmax(end - start, DOT), 14, HOLD_COLOUR,
              "rx='3' fill-opacity='0.75'");
 }
 
+/* Also those that began before the stretch that is shown. */
 static void draw_holds(struct canvas *c)
 {
     const struct layout *l = c->layout;
-    const struct entry **steps = mem_resize(NULL, l->count, sizeof *steps);
+    const struct trace *t = l->trace;
+    const struct trace_filter at_any_time = {.lock = l->filter->lock};
+    const struct entry **steps = mem_resize(NULL, t->count, sizeof *steps);
     size_t count = 0;
-    for (const struct mark *m = l->marks; m < l->marks + l->count; m++)
-        if (m->entry->event.kind == EVENT_GRANT || m->entry->event.kind == EVENT_RELEASE)
-            steps[count++] = m->entry;
+    for (size_t i = 0; i < t->count; i++) {
+        enum event_kind kind = t->entries[i]->event.kind;
+        if ((kind == EVENT_GRANT || kind == EVENT_RELEASE) &&
+            trace_filter_shows(&at_any_time, t->entries[i]))
+            steps[count++] = t->entries[i];
+    }
     qsort(steps, count, sizeof *steps, by_token);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && steps[end]->event.number == steps[first]->event.number)
@@ -178,7 +191,7 @@ static void draw_lifeline(struct canvas *c, int node)
                           (down && entry->event.kind != EVENT_UP);
         if (down_after == down)
             continue;
-        double x = l->x[entry->place] ? l->x[entry->place] : x_at(l, entry->time.physical_ns);
+        double x = x_of(l, entry);
         draw_stretch(c, node, from, fmax(from, x), down);
         from = fmax(from, x);
         down = down_after;

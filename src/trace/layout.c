@@ -25,9 +25,10 @@ struct shown layout_clock_text(const struct layout *l, const struct trace_event 
     return shown;
 }
 
-/* Cut between characters, if it is long. */
+/* Cut between characters, if it is long or has a NUL. */
 static struct bytes brief(struct bytes text)
 {
+    text.size = strnlen(text.data, text.size);
     if (text.size <= CAPTION_BYTES)
         return text;
     for (text.size = CAPTION_BYTES; text.size > 0 && (text.data[text.size] & 0xc0) == 0x80;)
@@ -41,7 +42,9 @@ struct shown layout_caption(const struct layout *l, const struct trace_event *e)
     struct bytes text = brief(e->text);
     const char *more = text.size < e->text.size ? "..." : "";
     int size = (int)text.size;
-    if (e->kind == EVENT_ASK || e->kind == EVENT_ANSWER)
+    if (e->kind == EVENT_ANSWER)
+        snprintf(shown.text, sizeof shown.text, "%s", e->word);
+    else if (e->kind == EVENT_ASK)
         snprintf(shown.text, sizeof shown.text, "%s %.*s%s", e->word, size, text.data, more);
     else if (e->kind == EVENT_GRANT)
         snprintf(shown.text, sizeof shown.text, "%.*s%s #%" PRIu64, size, text.data, more,
@@ -93,10 +96,10 @@ static double place_event(struct layout *l, struct frontier *f, const struct ent
         f->earlier = f->all;
     }
     double half = fmax(STEP, 0.8 * svg_text_width(layout_clock_text(l, e).text) + 3) / 2;
-    double caption = 0.85 * svg_text_width(layout_caption(l, e).text);
+    double caption = 0.92 * svg_text_width(layout_caption(l, e).text);
     double x = fmax(f->dot[e->node] + half, f->earlier + LATER);
     if (caption > 0)
-        x = fmax(x, f->caption[e->node] + 6);
+        x = fmax(x, f->caption[e->node] + 12);
     if (e->kind == EVENT_RECEIVE)
         x = fmax(x, (entry->partner ? l->x[entry->partner->place] : l->left) + FLIGHT);
     if (caption > 0)
@@ -110,7 +113,7 @@ static double place_event(struct layout *l, struct frontier *f, const struct ent
 void layout_make(struct layout *l, const struct trace *t, const struct trace_filter *filter,
                  enum clock_label clock)
 {
-    *l = (struct layout){.trace = t, .clock = clock};
+    *l = (struct layout){.trace = t, .filter = filter, .clock = clock};
     l->x = mem_alloc(t->count * sizeof *l->x);
     l->marks = mem_alloc(t->count * sizeof *l->marks);
     place_rows(l);

@@ -16,6 +16,7 @@ struct mark {
 
 struct layout {
     const struct trace *trace;
+    const struct trace_filter *filter;
     enum clock_label clock;
     int order[TRACE_NODES_MAX]; /* The nodes, by name. */
     double y[TRACE_NODES_MAX];

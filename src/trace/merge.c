@@ -94,12 +94,22 @@ static bool is_ready(const struct merge *m, const struct trace_event *e)
     return true;
 }
 
+/* Ties go by name, so that the order in which the parts were read makes no difference. */
+static bool is_earlier(const struct trace *t, const struct trace_event *a,
+                       const struct trace_event *b)
+{
+    if (a->at_ns != b->at_ns)
+        return a->at_ns < b->at_ns;
+    return strcmp(t->names.of[a->node], t->names.of[b->node]) < 0;
+}
+
 static struct entry *choose(const struct merge *m)
 {
     struct entry *best = NULL;
     for (int node = 0; node < m->trace->names.count; node++) {
         struct entry *head = head_of(m, node);
-        if (head && (!best || head->event.at_ns < best->event.at_ns) && is_ready(m, &head->event))
+        if (head && (!best || is_earlier(m->trace, &head->event, &best->event)) &&
+            is_ready(m, &head->event))
             best = head;
     }
     return best;

@@ -129,13 +129,13 @@ static void count(struct play *p, const struct step *step)
 #define STATES "active|changing|quarantine|no-majority|down"
 
 const struct action EXPECTATIONS[] = {
-    {"expect coordinator", "?S", "NODE|none", NULL, coordinator},
-    {"expect members", "?S", "NODE...|none", NULL, members},
-    {"expect epoch", "#", "NUMBER", NULL, epoch},
-    {"expect state", "NW", "NODE STATE", STATES, state},
-    {"expect holders", "L?H", "LOCK CLIENT...|none", NULL, holders},
-    {"expect answer", "CW", "CLIENT ANSWER", CALL_OUTCOME_WORDS, answer},
-    {"expect sent", "NK?S", "NODE KIND NODE...|none", NULL, sent},
-    {"expect count", "K#", "KIND NUMBER", NULL, count},
+    {"coordinator", "?S", "NODE|none", NULL, coordinator},
+    {"members", "?S", "NODE...|none", NULL, members},
+    {"epoch", "#", "NUMBER", NULL, epoch},
+    {"state", "NW", "NODE STATE", STATES, state},
+    {"holders", "L?H", "LOCK CLIENT...|none", NULL, holders},
+    {"answer", "CW", "CLIENT ANSWER", CALL_OUTCOME_WORDS, answer},
+    {"sent", "NK?S", "NODE KIND NODE...|none", NULL, sent},
+    {"count", "K#", "KIND NUMBER", NULL, count},
     {0},
 };

@@ -140,20 +140,25 @@ static bool read_operands(struct words *w, struct step *step)
 
 static bool read_action(struct words *w, struct step *step)
 {
-    const struct action *const TABLES[] = {FAULT_ACTIONS, CLIENT_ACTIONS, EXPECTATIONS};
+    static const struct action *const DEEDS[] = {FAULT_ACTIONS, CLIENT_ACTIONS, NULL};
+    static const struct action *const CHECKS[] = {EXPECTATIONS, NULL};
+    step->expects = words_accept(w, "expect");
     struct buffer known = {0};
-    for (size_t i = 0; i < COUNT_OF(TABLES) && !step->action; i++) {
-        for (const struct action *a = TABLES[i]; a->name && !step->action; a++) {
+    for (const struct action *const *table = step->expects ? CHECKS : DEEDS; *table; table++) {
+        for (const struct action *a = *table; a->name && !step->action; a++) {
             buffer_printf(&known, "%s%s", known.size ? ", " : "", a->name);
             step->action = words_accept(w, a->name) ? a : NULL;
         }
     }
-    if (!step->action)
-        words_expected(w, words_accept(w, "expect") ? strstr(known.data, "expect") : known.data);
+    if (!step->expects)
+        buffer_printf(&known, ", expect");
+    const struct action *a = step->action;
+    if (!a)
+        words_expected(w, known.data);
     buffer_free(&known);
-    return step->action && (read_operands(w, step) ||
-                            error_wrap(w->err, "in '%s%s%s'", step->action->name,
-                                       step->action->usage[0] ? " " : "", step->action->usage));
+    return a && (read_operands(w, step) ||
+                 error_wrap(w->err, "in '%s%s%s%s'", step->expects ? "expect " : "", a->name,
+                            a->usage[0] ? " " : "", a->usage));
 }
 
 static bool read_step(struct words *w, struct scenario *s, long line)

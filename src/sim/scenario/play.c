@@ -63,7 +63,7 @@ struct play_outcome scenario_play(const struct scenario *s, struct world *w,
             break;
         step->action->run(&p, step);
         outcome.failed_line = w->failed ? step->line : 0;
-        outcome.expectations += !w->failed && strncmp(step->action->name, "expect", 6) == 0;
+        outcome.expectations += !w->failed && step->expects;
     }
     world_finish(w);
     for (int kind = 0; kind < MSG_KINDS; kind++)

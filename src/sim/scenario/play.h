@@ -17,10 +17,10 @@ struct play {
 };
 
 struct action {
-    const char *name; /* One or two words. */
+    const char *name;
     /* A letter for each operand: N node, S nodes, T other nodes, C client, H clients, L lock,
-     * D duration, # number, K kind of message, W one of `choices`, O options, / and ? as they are
-     * in parse.c. */
+     * D duration, # number, K kind of message, W one of `choices`, O options, / a slash,
+     * ? the rest or the word "none". */
     const char *operands;
     const char *usage;
     const char *choices; /* Between '|'. */

@@ -11,6 +11,7 @@ struct action;
 /* A timed line. Nodes are numbered as they were declared. */
 struct step {
     const struct action *action;
+    bool expects;
     long line;
     struct span at;
     int node; /* Or NO_NODE. */

@@ -1,0 +1,77 @@
+/* States of the ledger that the search's faults do not bring about, set up by hand. */
+#include "unit.h"
+
+#include "sim/parts.h"
+
+static struct world *world;
+static struct user *user;
+
+static void pass_ms(int64_t ms)
+{
+    world_run_until(world, mono_add(world->now, span_ms(ms)));
+    assert_string_equal(world->failure.text, "");
+}
+
+static struct node *node(const char *name)
+{
+    return machine_named(world, name)->node;
+}
+
+static const struct call *lock(const char *name, unsigned ttl_ms)
+{
+    struct claim *claim = user_claim(user, name, (struct claim_terms){.ttl_ms = ttl_ms});
+    return user_send(user, (struct call){.verb = VERB_LOCK, .claim = claim});
+}
+
+/* Nodes a, b and c in their first view, with a client at c, which coordinates. */
+static int set_up(void **state __attribute__((unused)))
+{
+    world = world_create(1);
+    machine_add(world, "a");
+    machine_add(world, "b");
+    user = user_add(world, "user", machine_add(world, "c"));
+    machines_found(world);
+    parts_add_safety_checks(world);
+    MACHINE_EACH (m, world)
+        machine_start(m);
+    pass_ms(3000);
+    const struct call *first = lock("first", 1000);
+    pass_ms(100);
+    return first->outcome != OUTCOME_YES || node("c")->views.view.epoch != 1;
+}
+
+static int tear_down(void **state __attribute__((unused)))
+{
+    world_destroy(world);
+    return 0;
+}
+
+TEST(a_member_that_sends_heartbeats_but_no_acknowledgements_is_dropped)
+{
+    node("a")->ledger.source = NO_NODE;
+    const struct call *call = lock("x", 1000);
+    pass_ms(400);
+    assert_int_equal(call->outcome, OUTCOME_PENDING);
+    pass_ms(400);
+    assert_int_equal(call->outcome, OUTCOME_YES);
+}
+
+TEST(a_gap_in_the_records_ends_the_view_at_once)
+{
+    node("a")->ledger.book.at.offset--;
+    const struct call *call = lock("x", 1000);
+    pass_ms(100);
+    assert_true(node("c")->views.view.epoch > 1);
+    assert_int_equal(call->outcome, OUTCOME_YES);
+}
+
+#define LEDGER_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        LEDGER_TEST(a_member_that_sends_heartbeats_but_no_acknowledgements_is_dropped),
+        LEDGER_TEST(a_gap_in_the_records_ends_the_view_at_once),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

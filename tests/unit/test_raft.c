@@ -1,0 +1,242 @@
+/* The real libraft in our adapter, as node a of three. The test plays b and c by hand, since the
+ * faults that are guarded against take thousands of random runs to meet. */
+#include "unit.h"
+
+#include "cluster/raft_adapter.h"
+
+enum { A, B, C, NODES };
+
+static struct host host;
+static struct store store;
+static struct links links;
+static struct channel channels[NODES];
+static struct raft_adapter adapter;
+static struct buffer disk;
+
+static void run(void)
+{
+    raft_adapter_run(&adapter);
+    for (struct bytes image; store_take_image(&store, &image); raft_adapter_run(&adapter)) {
+        disk.size = 0;
+        buffer_append(&disk, image.data, image.size);
+        store_on_written(&store, NULL);
+    }
+}
+
+static void boot(void)
+{
+    struct bytes image = buffer_bytes(&disk);
+    assert_true(store_open(&store, &host, image.size ? &image : NULL, &(struct error){""}));
+    if (image.size == 0) {
+        struct decree first;
+        roster_form(&store.base.roster, (uint64_t[NODES_MAX]){store.directory_id, 2, 3});
+        decree_init(&first, &store.base.roster);
+        store_rebase(&store, &first);
+        store_locate(&store);
+    }
+    list_init(&host.due_channels);
+    links_init(&links, &host, &store);
+    for (int slot = B; slot < NODES; slot++) {
+        list_init(&channels[slot].due);
+        links.to[slot].channel = &channels[slot];
+        links.up |= set_of(slot);
+    }
+    raft_adapter_start(&adapter, &links, &store);
+    run();
+}
+
+static void crash(void)
+{
+    raft_adapter_stop(&adapter);
+    links_free(&links);
+    store_free(&store);
+    for (int slot = B; slot < NODES; slot++)
+        buffer_free(&channels[slot].out);
+}
+
+static int set_up(void **state __attribute__((unused)))
+{
+    host = (struct host){.now = {1000 * NS_PER_S},
+                         .settings = {.name = "a",
+                                      .founders = {{.name = "a"}, {.name = "b"}, {.name = "c"}},
+                                      .founder_count = NODES,
+                                      .failure_timeout = span_ms(500)}};
+    boot();
+    return 0;
+}
+
+static int tear_down(void **state __attribute__((unused)))
+{
+    crash();
+    buffer_free(&disk);
+    return 0;
+}
+
+static void tell(int from, struct raft_message m)
+{
+    struct buffer body = {0};
+    put_number(&body, store.base.roster.version);
+    raft_message_put(&body, &m);
+    channels[from].out.size = 0;
+    raft_adapter_on_message(&adapter, from, buffer_bytes(&body));
+    buffer_free(&body);
+    run();
+}
+
+static struct raft_message ask(int from, struct raft_message m)
+{
+    struct message framed;
+    struct raft_message answer;
+    tell(from, m);
+    struct bytes sent = buffer_bytes(&channels[from].out);
+    assert_true(message_take(&sent, PEER_MESSAGE_MAX, &framed));
+    take_number(&framed.body);
+    assert_true(raft_message_take(&framed.body, A, &answer));
+    return answer;
+}
+
+static struct raft_append_entries_result append(int from, struct raft_append_entries entries)
+{
+    return ask(from,
+               (struct raft_message){.type = RAFT_IO_APPEND_ENTRIES, .append_entries = entries})
+        .append_entries_result;
+}
+
+static struct raft_request_vote_result canvass(int from, struct raft_request_vote request)
+{
+    return ask(from, (struct raft_message){.type = RAFT_IO_REQUEST_VOTE, .request_vote = request})
+        .request_vote_result;
+}
+
+static struct proposal view_of_a_and_b(uint64_t epoch)
+{
+    return (struct proposal){.view = {epoch, B, set_of(A) | set_of(B), {0}}};
+}
+
+/* As the leader of term 2, b appends the proposal at `index`. The log starts with a snapshot at
+ * index 1 of term 1. */
+static void append_from_b(raft_index index, struct proposal p, raft_index committed)
+{
+    struct buffer data = {0};
+    proposal_put(&data, &p);
+    struct raft_entry entry = {.term = 2, .type = RAFT_COMMAND, .buf = {data.data, data.size}};
+    struct raft_append_entries entries = {.term = 2,
+                                          .prev_log_index = index - 1,
+                                          .prev_log_term = index == 2 ? 1 : 2,
+                                          .leader_commit = committed,
+                                          .entries = &entry,
+                                          .n_entries = 1};
+    assert_int_equal(append(B, entries).last_log_index, index);
+    buffer_free(&data);
+}
+
+/* c leads term 3, and has committed an entry of its own at index 2. */
+static const struct raft_append_entries HEARTBEAT_OF_C = {
+    .term = 3, .prev_log_index = 1, .prev_log_term = 1, .leader_commit = 2};
+
+TEST(a_follower_does_not_apply_an_entry_that_the_leader_has_not_matched)
+{
+    append_from_b(2, view_of_a_and_b(1), 1);
+    append(C, HEARTBEAT_OF_C);
+    assert_int_equal(adapter.applied.serial, 0);
+}
+
+TEST(nor_does_it_acknowledge_one)
+{
+    append_from_b(2, view_of_a_and_b(1), 1);
+    struct raft_append_entries_result result = append(C, HEARTBEAT_OF_C);
+    assert_int_equal(result.rejected, 0);
+    assert_int_equal(result.last_log_index, 1);
+}
+
+static void win_term_3(void)
+{
+    host.now = host_after(&host, host_timeouts(&host, 3));
+    adapter.tick_due = true;
+    run();
+    struct raft_message vote = {
+        .type = RAFT_IO_REQUEST_VOTE_RESULT,
+        .request_vote_result = {.term = 3, .vote_granted = true, .pre_vote = raft_tribool_true}};
+    tell(C, vote);
+    vote.request_vote_result.pre_vote = raft_tribool_false;
+    tell(C, vote);
+    assert_int_equal(raft_adapter_leader(&adapter), A);
+}
+
+static void acknowledge_from_c(raft_index index)
+{
+    tell(C, (struct raft_message){.type = RAFT_IO_APPEND_ENTRIES_RESULT,
+                                  .append_entries_result = {.term = 3, .last_log_index = index}});
+}
+
+TEST(a_leader_commits_an_older_terms_entry_only_with_one_of_its_own)
+{
+    append_from_b(2, view_of_a_and_b(1), 1);
+    win_term_3();
+    acknowledge_from_c(2);
+    assert_int_equal(adapter.applied.serial, 0);
+    acknowledge_from_c(3);
+    assert_int_equal(adapter.applied.serial, 1);
+}
+
+TEST(a_refused_pre_vote_tells_the_voters_own_term)
+{
+    append_from_b(2, view_of_a_and_b(1), 1);
+    links.up &= ~set_of(B);
+    assert_true(
+        canvass(C, (struct raft_request_vote){.term = 7, .last_log_index = 2, .last_log_term = 2})
+            .vote_granted);
+    struct raft_request_vote_result result =
+        canvass(C, (struct raft_request_vote){
+                       .term = 3, .last_log_index = 9, .last_log_term = 2, .pre_vote = true});
+    assert_false(result.vote_granted);
+    assert_int_equal(result.term, 7);
+}
+
+TEST(one_vote_in_a_term_also_across_a_restart)
+{
+    struct raft_request_vote request = {.term = 2, .last_log_index = 1, .last_log_term = 1};
+    assert_true(canvass(B, request).vote_granted);
+    assert_false(canvass(C, request).vote_granted);
+    crash();
+    boot();
+    assert_false(canvass(C, request).vote_granted);
+    assert_true(canvass(B, request).vote_granted);
+}
+
+TEST(a_transfer_of_leadership_cannot_be_asked_for)
+{
+    const char timeout_now[] = {RAFT_IO_TIMEOUT_NOW, 2, 1, 1};
+    struct raft_message m;
+    assert_false(
+        raft_message_take(&(struct reader){.rest = {timeout_now, sizeof timeout_now}}, B, &m));
+}
+
+TEST(the_old_voters_decide_nothing_after_a_change_of_the_nodes)
+{
+    struct proposal without_c = view_of_a_and_b(1);
+    without_c.kind = PROPOSE_ROSTER;
+    without_c.roster = store.base.roster;
+    without_c.roster.version++;
+    roster_remove(&without_c.roster, C);
+    append_from_b(2, without_c, 1);
+    append_from_b(3, view_of_a_and_b(2), 3);
+    assert_int_equal(raft_last_applied(&adapter.raft), 3);
+    assert_int_equal(adapter.applied.view.epoch, 1);
+}
+
+#define RAFT_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RAFT_TEST(a_follower_does_not_apply_an_entry_that_the_leader_has_not_matched),
+        RAFT_TEST(nor_does_it_acknowledge_one),
+        RAFT_TEST(a_leader_commits_an_older_terms_entry_only_with_one_of_its_own),
+        RAFT_TEST(a_refused_pre_vote_tells_the_voters_own_term),
+        RAFT_TEST(one_vote_in_a_term_also_across_a_restart),
+        cmocka_unit_test(a_transfer_of_leadership_cannot_be_asked_for),
+        RAFT_TEST(the_old_voters_decide_nothing_after_a_change_of_the_nodes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
