@@ -7,4 +7,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
 
+/* If set, this is called first, and need not return. libbaton must not end its host program. */
+extern void (*check_escape)(const char *condition, const char *file, int line);
+
 _Noreturn void check_failed(const char *condition, const char *file, int line);

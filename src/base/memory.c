@@ -5,10 +5,11 @@
 
 #include "base/check.h"
 
-static void *checked(void *enough_memory)
+static void *checked(void *memory)
 {
-    BATON_ASSERT(enough_memory);
-    return enough_memory;
+    if (!memory)
+        check_failed(MEM_CONDITION, __FILE__, __LINE__);
+    return memory;
 }
 
 void *mem_alloc(size_t size)
@@ -30,6 +31,8 @@ void *mem_grow(void *array, size_t count, size_t *capacity, size_t size)
 {
     if (array && count < *capacity)
         return array;
-    *capacity = count < 4 ? 8 : count * 2;
-    return mem_resize(array, *capacity, size);
+    size_t wanted = count < 4 ? 8 : count * 2;
+    array = mem_resize(array, wanted, size);
+    *capacity = wanted;
+    return array;
 }

@@ -3,6 +3,10 @@
 
 #include <stddef.h>
 
+/* Running out is a failed assertion with this condition. A container that finds no memory to grow
+ * into is left as it was. */
+#define MEM_CONDITION "enough memory"
+
 void *mem_alloc(size_t size) __attribute__((returns_nonnull, malloc)); /* Zeroed. */
 void *mem_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *mem_strdup(const char *text) __attribute__((returns_nonnull, malloc));

@@ -31,8 +31,8 @@ void timers_set(struct timers *t, struct timer *timer, struct mono_time at)
 {
     timer->at = at;
     if (timer->position == 0) {
-        t->heap = mem_grow(t->heap, ++t->count, &t->capacity, sizeof *t->heap);
-        timer->position = (uint32_t)t->count;
+        t->heap = mem_grow(t->heap, t->count + 1, &t->capacity, sizeof *t->heap);
+        timer->position = (uint32_t)++t->count;
     }
     sift(t, timer, timer->position);
 }

@@ -1,75 +1,64 @@
+/* Not inih: its options are globals, which libbaton would share with the program that links it. */
 #include "os/config_file.h"
 
 #include <ctype.h>
-#include <ini.h>
-#include <stdio.h>
 
 #include "os/lines.h"
 
 enum { LINE_MAX_BYTES = 16 * 1024 };
 
-struct reading {
-    struct lines *lines;
-    config_handler *handle;
-    void *context;
-    struct error *err;
-    bool unreadable, refused;
-};
-
-static char *next_line(char *text, int capacity, void *context)
+static char *trim(char *text)
 {
-    struct reading *r = context;
-    struct bytes line;
-    enum read_result result = lines_next(r->lines, &line, r->err);
-    r->unreadable = result == READ_FAILED;
-    if (result != READ_OK)
-        return NULL;
-    if (line.size >= (size_t)capacity)
-        r->refused = !error_set(r->err, "a line is limited to %d bytes", capacity - 1);
-    else if (strlen(line.data) != line.size)
-        r->refused = !error_set(r->err, "this is not plain text; save the file as UTF-8");
-    return r->refused ? NULL : memcpy(text, line.data, line.size + 1);
+    while (isspace((unsigned char)*text))
+        text++;
+    for (char *end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);)
+        *--end = '\0';
+    return text;
 }
 
-static int on_pair(void *context, const char *section, const char *key, const char *value)
+/* A # or ; inside a word, as in a URL, is part of the word. */
+static void cut_comment(char *text)
 {
-    (void)section;
-    struct reading *r = context;
-    char plain[64];
-    snprintf(plain, sizeof plain, "%s", key);
-    for (char *c = plain; *c; c++)
-        *c = *c == '_' ? '-' : (char)tolower((unsigned char)*c);
-    r->refused = !r->handle(r->context, plain, value, r->err);
-    return !r->refused;
+    for (char *c = text; (c = strpbrk(c, "#;")); c++) {
+        if (c == text || isspace((unsigned char)c[-1])) {
+            *c = '\0';
+            return;
+        }
+    }
 }
 
-/* inih's options are global, and a program that we are part of may have its own. */
-static int parse(struct reading *r)
+static bool read_line(struct bytes line, config_handler *handle, void *context, struct error *err)
 {
-    int max_line = ini_max_line;
-    bool multiline = ini_allow_multiline, stop = ini_stop_on_first_error;
-    char *comments = ini_inline_comment_prefixes;
-    ini_max_line = LINE_MAX_BYTES;
-    ini_allow_multiline = false;
-    ini_stop_on_first_error = true;
-    ini_inline_comment_prefixes = ";#";
-    int bad_line = ini_parse_stream(next_line, r, on_pair, r);
-    ini_max_line = max_line;
-    ini_allow_multiline = multiline;
-    ini_stop_on_first_error = stop;
-    ini_inline_comment_prefixes = comments;
-    return bad_line;
+    char copy[LINE_MAX_BYTES];
+    if (line.size >= sizeof copy)
+        return error_set(err, "a line is limited to %d bytes", LINE_MAX_BYTES - 1);
+    if (strlen(line.data) != line.size)
+        return error_set(err, "this is not plain text; save the file as UTF-8");
+    cut_comment(memcpy(copy, line.data, line.size + 1));
+    char *text = trim(copy);
+    if (!*text || (*text == '[' && text[strlen(text) - 1] == ']'))
+        return true;
+    char *key = strsep(&text, "=:");
+    if (!text)
+        return error_set(err, "expected KEY = VALUE, or a comment that starts with #");
+    for (char *c = key; *c; c++) /* tolower() would follow the locale of libbaton's host. */
+        *c = *c == '_' ? '-' : *c >= 'A' && *c <= 'Z' ? (char)(*c - 'A' + 'a') : *c;
+    return handle(context, trim(key), trim(text), err);
 }
 
 bool config_file_read(const char *path, config_handler *handle, void *context, struct error *err)
 {
-    struct reading r = {lines_open(path, err), handle, context, err, false, false};
-    if (!r.lines)
+    struct lines *lines = lines_open(path, err);
+    if (!lines)
         return false;
-    if (parse(&r) != 0 && !r.refused)
-        r.refused = !error_set(err, "expected KEY = VALUE, or a comment that starts with #");
-    if (r.refused)
-        error_wrap(err, "%s:%ld", lines_name(r.lines), lines_number(r.lines));
-    lines_close(r.lines);
-    return !r.refused && !r.unreadable;
+    struct bytes line;
+    enum read_result result;
+    while ((result = lines_next(lines, &line, err)) == READ_OK) {
+        if (!read_line(line, handle, context, err)) {
+            error_wrap(err, "%s:%ld", lines_name(lines), lines_number(lines));
+            break;
+        }
+    }
+    lines_close(lines);
+    return result == READ_END;
 }

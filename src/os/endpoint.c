@@ -2,14 +2,13 @@
 
 #include <arpa/inet.h>
 #include <netdb.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "os/thread.h"
 
 enum { LOOKUP_INTERVAL_MS = 1000 };
 
@@ -56,20 +55,6 @@ static void *look_up(void *argument)
     return NULL;
 }
 
-/* The thread must not be handed signals that are meant for the program. */
-static bool start_thread(struct question *q)
-{
-    sigset_t all, before;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&thread, NULL, look_up, q) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
-        pthread_detach(thread);
-    return started;
-}
-
 void endpoint_look_up(struct endpoint *e, struct mono_time now)
 {
     int ends[2];
@@ -80,7 +65,10 @@ void endpoint_look_up(struct endpoint *e, struct mono_time now)
     e->look_again = mono_add(now, span_ms(LOOKUP_INTERVAL_MS));
     struct question *q = mem_alloc(sizeof *q);
     *q = (struct question){e->address, ends[1]};
-    if (!start_thread(q)) {
+    pthread_t thread;
+    if (os_start_thread(&thread, look_up, q) == 0) {
+        pthread_detach(thread);
+    } else {
         close(q->fd);
         free(q);
     }
