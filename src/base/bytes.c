@@ -3,14 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #include "base/memory.h"
-
-bool bytes_is_word(struct bytes b, const char *word)
-{
-    return b.size == strlen(word) && (b.size == 0 || strncasecmp(b.data, word, b.size) == 0);
-}
 
 void buffer_grow(struct buffer *b, size_t room)
 {

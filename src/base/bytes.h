@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/check.h"
 
@@ -36,7 +37,10 @@ static inline struct bytes bytes_skip(struct bytes b, size_t count)
 }
 
 /* Whether `b` is `word` in any letter case. */
-bool bytes_is_word(struct bytes b, const char *word);
+static inline bool bytes_is_word(struct bytes b, const char *word)
+{
+    return b.size == strlen(word) && (b.size == 0 || strncasecmp(b.data, word, b.size) == 0);
+}
 
 static inline struct bytes buffer_bytes(const struct buffer *b)
 {

@@ -6,7 +6,7 @@
 #include "base/check.h"
 #include "base/memory.h"
 
-enum { LEAST_CAPACITY = 16, SHRINK_ABOVE = 1024 };
+enum { LEAST_CAPACITY = 16, SPARSE_BELOW = 4096 };
 
 static void put(struct index *x, struct index_slot slot)
 {
@@ -42,7 +42,8 @@ void *index_next_between(const struct index *x, uint64_t least, uint64_t most, s
 
 void index_add(struct index *x, uint64_t hash, void *item)
 {
-    if (++x->count * 4 > x->capacity * 3)
+    /* Searches are shorter in a sparse index, and a small one can afford to be. */
+    if (++x->count * 4 > x->capacity * (x->capacity < SPARSE_BELOW ? 1 : 3))
         resize(x, x->capacity ? x->capacity * 2 : LEAST_CAPACITY);
     put(x, (struct index_slot){hash, item});
 }
@@ -61,7 +62,7 @@ void index_remove(struct index *x, uint64_t hash, const void *item)
         }
     }
     x->slots[hole].item = NULL;
-    if (--x->count * 8 < x->capacity && x->capacity > SHRINK_ABOVE)
+    if (--x->count * 8 < x->capacity && x->capacity > SPARSE_BELOW)
         resize(x, x->capacity / 2);
 }
 
