@@ -56,6 +56,8 @@ static const char *awaits_tables(struct world *w, const struct book *book)
             continue;
         if (!list_empty(&m->node->desk.requests))
             return "a request is left behind";
+        if (list_empty(&book->table.grants) && !list_empty(&m->node->desk.contests.entries))
+            return "a token, a vote or a deferred OK is left behind";
         const struct book *copy = &m->node->ledger.book;
         if (sum_of_tokens(copy) != sum_of_tokens(book) || queues_waiters(&copy->queues) > 0)
             return "the members' tables differ";
