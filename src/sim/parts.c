@@ -6,6 +6,7 @@ void parts_add_safety_checks(struct world *w)
     world_add(w, &CHECK_ANSWERS);
     world_add(w, &CHECK_SURVIVAL);
     world_add(w, &CHECK_AGREEMENT);
+    world_add(w, &CHECK_CEILING);
     world_add(w, &CHECK_ORDER);
     world_add(w, &CHECK_DEADLOCKS);
 }

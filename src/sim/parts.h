@@ -6,7 +6,7 @@
 
 /* check/: these draw no random numbers, and change nothing. */
 extern const struct part CHECK_GRANTS, CHECK_ANSWERS, CHECK_SURVIVAL, CHECK_AGREEMENT, CHECK_ORDER;
-extern const struct part CHECK_DEADLOCKS, CHECK_PROGRESS;
+extern const struct part CHECK_CEILING, CHECK_DEADLOCKS, CHECK_PROGRESS;
 
 /* workload/: each decides in start() whether, and how hard, it runs in this world. */
 extern const struct part CONTENDERS, CRON_JOBS, SCRIPTS, BALLAST;

@@ -24,6 +24,15 @@ static void on_view(struct world *w, struct survival *s, const struct decree *de
     tally_add(&w->tally, "events", "views after the loss of a majority", s->active_epoch > 0);
 }
 
+static void check_all_have_the_table(struct world *w, const struct view *view)
+{
+    MACHINE_EACH (m, w)
+        if (m->node && m->node->ledger.vouched < view->epoch &&
+            view_lists(view, links_self(&m->node->links), m->node->host.incarnation))
+            world_fail(w, "survival: view %" PRIu64 " is active before %s has its table",
+                       view->epoch, m->site.name);
+}
+
 static void on_turn(struct world *w, void *self, struct machine *m)
 {
     struct survival *s = self;
@@ -37,6 +46,7 @@ static void on_turn(struct world *w, void *self, struct machine *m)
     }
     if (n->ledger.phase != LEDGER_ACTIVE)
         return;
+    check_all_have_the_table(w, view);
     s->active_epoch = view->epoch;
     s->voters = n->consensus.decree.voters;
     NODE_SET_EACH (slot, view->members)
