@@ -46,7 +46,10 @@ static int ask(struct client *c, const struct bytes *words, size_t count, json_t
     *answer = result == CLIENT_OK ? remote_json(reply.value) : NULL;
     if (result == CLIENT_REFUSED)
         return cli_fail(EXIT_FAILURE, "%s", client_error(c));
-    return result == CLIENT_OK ? 0 : remote_fail(c, result);
+    int status = result == CLIENT_OK ? 0 : remote_fail(c, result);
+    if (result == CLIENT_UNAVAILABLE && client_has_contact(c))
+        cli_say("if a majority of the nodes is gone for good, see 'baton recover --help'");
+    return status;
 }
 
 static const char *text_of(const json_t *node, const char *key)
@@ -93,31 +96,33 @@ static int change_nodes(struct client *c, const char *verb, const char *name, co
     return status;
 }
 
-static const json_t *find(const json_t *nodes, const char *name)
+static const json_t *find(const json_t *nodes, const char *key, const char *text)
 {
-    size_t i;
-    const json_t *node;
-    json_array_foreach(nodes, i, node) if (strcmp(text_of(node, "name"), name) == 0) return node;
+    for (size_t i = 0; i < json_array_size(nodes); i++)
+        if (strcmp(text_of(json_array_get(nodes, i), key), text) == 0)
+            return json_array_get(nodes, i);
     return NULL;
 }
 
 static int add_node(struct client *c, const struct node_entry *node, json_t **nodes)
 {
     struct address_text address = address_show(&node->address);
-    bool known = find(*nodes, node->name), changed;
+    bool known = find(*nodes, "name", node->name), changed;
     int status = change_nodes(c, "ADD", node->name, address.text, nodes, &changed);
     if (status == 0 && known && !changed)
         cli_say("%s is in the cluster already; if it has lost its data, remove it first",
                 node->name);
     else if (status == 0)
-        cli_say("added %s; start it with: baton serve --name %s --listen %s --join HOST:PORT",
-                node->name, node->name, address.text);
+        cli_say("added %s; start it with the others' keys, mutex and election, and: baton serve "
+                "--name %s --listen %s --join %s",
+                node->name, node->name, address.text,
+                text_show_string(text_of(find(*nodes, "role", "coordinator"), "address")).text);
     return status;
 }
 
 static int remove_node(struct client *c, const char *name, json_t **nodes)
 {
-    const json_t *node = find(*nodes, name);
+    const json_t *node = find(*nodes, "name", name);
     if (!node)
         return cli_fail(EXIT_FAILURE, "there is no node %s; 'baton members' lists them", name);
     char added[24];
@@ -125,7 +130,7 @@ static int remove_node(struct client *c, const char *name, json_t **nodes)
     snprintf(added, sizeof added, "%" PRId64,
              (int64_t)json_integer_value(json_object_get(node, "added")));
     int status = change_nodes(c, "REMOVE", name, added, nodes, &changed);
-    if (status == 0 && find(*nodes, name))
+    if (status == 0 && find(*nodes, "name", name))
         return cli_fail(EXIT_FAILURE, "%s has been added again meanwhile, and was kept", name);
     if (status == 0)
         cli_say("removed %s", name);

@@ -1,7 +1,6 @@
 #include "cluster/recovery.h"
 
-/* Whether an entry was committed is not known. Counting it can only raise the tokens. */
-static void replay(const struct store *s, struct decree *decree)
+void recovery_replay(const struct store *s, struct decree *decree)
 {
     bool sound = store_snapshot_decree(s, decree);
     BATON_ASSERT(sound);
@@ -26,7 +25,7 @@ bool recovery_apply(struct store *s, uint64_t new_cluster_id, uint64_t token_see
         return error_set(
             err, "node %s was removed, or had not yet joined; use a survivor that votes", s->name);
     struct decree last, next;
-    replay(s, &last);
+    recovery_replay(s, &last);
     uint64_t token = last.token_last > token_seen ? last.token_last : token_seen;
     if (token > TOKEN_MAX - 2 * RECOVERY_TOKENS_SKIPPED)
         return error_set(err, "there are too few tokens left below 2^53");

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
+enum { PROBE_TIMEOUTS = 20 };
+
 static const struct bytes MAGIC = {"baton\n", 6};
 
 void store_rebase(struct store *s, const struct decree *decree)
@@ -279,4 +281,8 @@ void store_turn(struct store *s)
         problem_set(s->host, &s->problem,
                     "the disk is slow: a write to the data directory took longer than the failure "
                     "timeout");
+    /* Writes are rare, so without one to try, a disk that has recovered would stay suspect. */
+    if (s->problem.text[0] && !s->writing &&
+        host_reached(s->host, mono_add(s->since, host_timeouts(s->host, PROBE_TIMEOUTS))))
+        s->changed = true;
 }

@@ -64,5 +64,5 @@ static inline bool store_is_saved(const struct store *s)
 bool store_take_image(struct store *s, struct bytes *image);
 /* `failure` is NULL on success. A failed write is tried again. */
 void store_on_written(struct store *s, const char *failure);
-/* Notices a slow disk. */
+/* Notices a slow disk, and tries it again now and then. */
 void store_turn(struct store *s);

@@ -99,12 +99,22 @@ static bool write_all(int fd, struct bytes data)
     return true;
 }
 
+/* A file that 'sudo baton recover' wrote must still be readable by the node's own user. */
+static bool give_to_owner(int fd, int directory)
+{
+    struct stat old;
+    return fstatat(directory, STATE_FILE, &old, 0) != 0 || old.st_uid == geteuid() ||
+           fchown(fd, old.st_uid, old.st_gid) == 0 || errno == EPERM;
+}
+
 /* After a failed fsync the kernel may have dropped the data, so each try writes a new file. */
 static void write_state(uv_work_t *work)
 {
     struct storage *s = CONTAINER_OF(work, struct storage, work);
-    int fd = openat(s->directory, NEXT_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    bool saved = fd >= 0 && write_all(fd, s->image) && fsync(fd) == 0 &&
+    unlinkat(s->directory, NEXT_FILE, 0);
+    int fd = openat(s->directory, NEXT_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool saved = fd >= 0 && give_to_owner(fd, s->directory) && write_all(fd, s->image) &&
+                 fsync(fd) == 0 &&
                  renameat(s->directory, NEXT_FILE, s->directory, STATE_FILE) == 0 &&
                  fsync(s->directory) == 0;
     s->result = saved ? 0 : errno;

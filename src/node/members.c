@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "node/session.h"
+#include "node/status.h"
 #include "wire/limits.h"
 
 static const char *role_of(const struct node *n, int slot)
@@ -11,6 +12,8 @@ static const char *role_of(const struct node *n, int slot)
     const struct view *view = &n->views.view;
     if (!set_has(n->consensus.decree.voters, slot))
         return "joining";
+    if (status_state(n) == STATE_NO_MAJORITY)
+        return "unknown";
     if (!set_has(view->members, slot))
         return "out";
     return slot == view->coordinator ? "coordinator" : "member";
@@ -113,8 +116,7 @@ static void give_up(struct node *n)
         resp_put_error(finish(n), "NOQUORUM the change is not confirmed, but may yet be made; see "
                                   "'baton members'");
     else
-        resp_put_error(finish(n), "NOQUORUM a change needs an active view; if a majority of the "
-                                  "nodes is gone for good, see 'baton recover --help'");
+        resp_put_error(finish(n), "NOQUORUM a change needs an active view");
 }
 
 /* A node that has been removed hears of no more views. */
