@@ -1,5 +1,6 @@
 """Adding, removing and replacing nodes, and recovering from the loss of a majority."""
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -8,7 +9,7 @@ import time
 import pytest
 import redis
 
-from harness import Node, as_dict, baton, free_port, wait_until
+from harness import ROOT, Node, as_dict, baton, free_port, wait_until
 
 
 def roles(cluster):
@@ -227,6 +228,54 @@ def test_a_peer_with_no_protocol_in_common_is_refused_by_name(single):
     await_problem(node, "node z speaks protocols 90 to 99")
 
 
+def test_nodes_of_two_clusters_each_say_so_once(cluster, make_cluster):
+    other = make_cluster(1)
+    stray = other["a"]
+    stray.name, stray.options = "z", ["--listen", stray.address]
+    other.start()
+    token = lock(cluster["a"], "held")
+    change(cluster, "add", f"z={stray.address}")
+    for node in cluster.nodes:
+        await_problem(node, f"node z belongs to cluster {stray.status()['cluster']}")
+        await_problem(stray, f"node {node.name} belongs to cluster {node.status()['cluster']}")
+    time.sleep(1.2)  # They call again.
+    assert stray.log().count("belongs to cluster") == 3
+    assert cluster["a"].log().count("belongs to cluster") == 1
+    assert stray.status()["epoch"] == 1 and roles(cluster)["z"] == "joining"
+    assert_kept(cluster["a"], token)
+
+
+def test_directories_of_format_1_still_run(make_cluster):
+    cluster = make_cluster(3)
+    for node in cluster.nodes:
+        shutil.copytree(ROOT / "tests/data/format-1" / node.name, node.data)
+    node = cluster.start()["a"]
+    assert node.status()["cluster"] == "c34c4f63b60fc38b" and node.status()["epoch"] > 10
+    assert lock(node, "y") > 10 * 2 ** 24
+    assert any("quarantine for " in each.log() for each in cluster.nodes)
+
+
+def test_the_log_tells_of_a_majority_lost_and_found(make_cluster):
+    cluster = make_cluster(2).start()
+    a, b = cluster.nodes
+    assert a.client().execute_command("LOCK", "new\nline", "TTL", 1000)
+    assert a.client().execute_command("REVOKE", "new\nline") == 1
+    assert "revoking 1 grant of 'new\\x0aline'" in a.log() + b.log()
+    b.kill()
+    wait_until(lambda: "no majority: b went out of reach" in a.log(), "the loss")
+    assert roles(cluster) == {"a": "unknown", "b": "unknown"}
+    b.start()
+    wait_until(lambda: "a majority is within reach again: a, b" in a.log(), "the return")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_recovery_by_root_leaves_the_file_to_its_owner(tmp_path):
+    state = shutil.copytree(ROOT / "tests/data/format-1/a", tmp_path / "a") / "state"
+    os.chown(state, 1, 2)
+    assert baton("recover", "--data", state.parent, "--yes").returncode == 0
+    assert (state.stat().st_uid, state.stat().st_gid) == (1, 2)
+
+
 def test_recovery_from_a_stale_survivor(cluster):
     survivor = cluster["a"]
     old_id = survivor.status()["cluster"]
@@ -251,6 +300,7 @@ def test_recovery_from_a_stale_survivor(cluster):
         assert status["quarantine_ms"] > 40000 and status["cluster"] != old_id
         if restarts == 0:
             survivor.stop()
+    assert "(the cluster was recovered from one node's data)" in survivor.log()
     with pytest.raises(redis.ResponseError, match="QUARANTINE"):
         lock(survivor, "held")
 

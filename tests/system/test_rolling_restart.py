@@ -65,6 +65,7 @@ def test_redis_clients_of_another_node_see_no_error(make_cluster, mutex):
     assert load.errors == []
     assert tokens == sorted(set(tokens))
     assert "(c will stop)" in cluster["a"].log()
+    assert "stopped: the others have taken over" in cluster["b"].log()
 
 
 def test_baton_lock_sees_no_error_while_every_node_restarts(cluster, tmp_path):
