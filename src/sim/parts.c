@@ -17,4 +17,5 @@ void parts_add_workloads(struct world *w)
     world_add(w, &CRON_JOBS);
     world_add(w, &SCRIPTS);
     world_add(w, &BALLAST);
+    world_add(w, &TIME_TROUBLE);
 }

@@ -16,6 +16,9 @@ extern const struct part CHAOS;
 /* Adds, removes and replaces nodes, in some runs. */
 extern const struct part OPERATOR;
 
+/* time/: in some worlds it starts the time service, troubles it, and checks it. */
+extern const struct part TIME_TROUBLE;
+
 /* Those that hold in any run, whether or not its faults ever stop. */
 void parts_add_safety_checks(struct world *w);
 void parts_add_workloads(struct world *w);

@@ -5,7 +5,9 @@
  * An adjustment is not a bare offset. It holds the timestamps of the member's round trip and the
  * master's course, so the member learns its rate too and keeps a bound. For that bound to hold,
  * the master never surprises a node: it turns only after the time that it has promised, and jumps
- * only by a leeway that every node has acknowledged. */
+ * only by a leeway that every node has acknowledged. A new master knows the last one's course only
+ * to within a doubt, which stays in every interval until each node has heard of the change, or has
+ * widened its own interval by as much. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -15,7 +17,6 @@
 #define FAULTY_NS 1e9
 #define JUMP_NS 2e6
 #define CATCH_UP_S 16.0
-#define STEER_MAX_PPB 500e3
 #define WELL_KNOWN_PPB 50e3
 
 static int64_t course_offset_ns(const struct time_course *c, int64_t hardware_ns)
@@ -78,43 +79,98 @@ static void measure_average(struct time_service *s, node_set sound)
     estimator_add(&s->inside, 0, &sample, 0);
 }
 
-/* A new master carries on from its own clock, unless a member's is much better. */
-static void begin_reign(struct time_service *s, node_set sound)
+static int count_kin(const struct time_service *s, int of)
 {
-    int best = NO_NODE;
+    int count = 0;
+    NODE_SET_EACH (node, s->survey.answered)
+        count += survey_report(s, node)->lineage == survey_report(s, of)->lineage;
+    return count;
+}
+
+/* A new master carries on from its own time, so that nothing jumps, unless a member's is much
+ * better or is one that more of them keep. NO_NODE if none has a time. */
+static int clock_to_carry_on(const struct time_service *s)
+{
+    int best = NO_NODE, best_kin = 0;
     double best_ns = INFINITY;
     NODE_SET_EACH (node, s->survey.answered) {
-        double error_ns = (double)survey_report(s, node)->error_ns;
+        const struct time_report *r = survey_report(s, node);
+        double error_ns = (double)(r->error_ns + survey_half_trip_ns(s, node));
         error_ns = node == s->view.self ? error_ns : 2 * error_ns + JUMP_NS;
-        if (survey_report(s, node)->reference == REFERENCE_CLUSTER && error_ns < best_ns) {
+        int kin = count_kin(s, node);
+        if (r->lineage && (kin > best_kin || (kin == best_kin && error_ns < best_ns))) {
             best = node;
+            best_kin = kin;
             best_ns = error_ns;
         }
     }
-    service_follow_nobody(s);
+    return best;
+}
+
+static bool all_hear(const struct time_service *s)
+{
+    return s->view.complete && s->survey.answered == s->view.members;
+}
+
+/* A node that cannot hear us may count on a promise of the last master for one more interval. So
+ * long we keep that master's rate, as well as we know it. */
+static void carry_on(struct time_service *s, int node)
+{
+    const struct time_report *r = survey_report(s, node);
+    struct time_course *c = &s->berkeley.course;
+    double drift_ppb = (double)r->drift_ppb;
+    c->lineage = r->lineage;
+    c->offset_ns = survey_offset_ns(s, node, r->guess_ns);
+    if (node == s->view.self)
+        c->rate_ppb = r->rate_ppb;
+    else
+        drift_ppb += fabs((double)r->rate_ppb) + s->config->max_drift_ppb + UNKNOWN_RATE_PPB;
+    c->doubt_ns = r->error_ns + survey_half_trip_ns(s, node);
+    if (!all_hear(s)) {
+        c->firm_until_ns += SURVEY_INTERVAL_NS;
+        c->doubt_ns += llround(drift_ppb * 1e-9 * SURVEY_INTERVAL_NS);
+    }
+    s->berkeley.doubt_fades.ns = c->at_ns + SURVEY_INTERVAL_NS;
+}
+
+static bool begin_reign(struct time_service *s, node_set sound)
+{
     struct berkeley *b = &s->berkeley;
+    int best = clock_to_carry_on(s);
+    if (best == NO_NODE && s->survey.answered != s->view.members)
+        return false; /* A slow member may have the time. */
+    service_follow_nobody(s);
     b->is_master = true;
     b->reign = service_new_id(s);
     measure_average(s, sound);
-    b->first_rate_ppb = b->steady_rate_ppb;
-    b->course = (struct time_course){.at_ns = s->survey.asked.ns,
+    b->course = (struct time_course){.lineage = b->reign,
+                                     .at_ns = s->survey.asked.ns,
                                      .offset_ns = s->inside.estimate.offset_ns,
-                                     .rate_ppb = llround(b->steady_rate_ppb)};
+                                     .firm_until_ns = s->survey.asked.ns};
     if (best != NO_NODE)
-        b->course.offset_ns = survey_offset_ns(s, best, survey_report(s, best)->clock_ns);
-    /* A node that cannot hear us may still count on the last master's promise. */
-    if (best == s->view.self)
-        b->course.firm_until_ns = service_hardware(s, s->clock.target.firm_until).ns;
+        carry_on(s, best);
+    b->first_rate_ppb = (double)b->course.rate_ppb;
+    return true;
 }
 
-static bool all_allow(const struct time_service *s, int64_t jump_ns)
+/* Whether each node of the cluster has the last course, and so allows for its leeway. */
+static bool all_know(const struct time_service *s)
 {
     NODE_SET_EACH (node, s->survey.answered) {
         const struct time_report *r = survey_report(s, node);
-        if (r->reference && (r->reign != s->berkeley.reign || r->leeway_ns < llabs(jump_ns)))
+        if (r->reference &&
+            (r->reign != s->berkeley.reign || r->course_serial != s->berkeley.course.serial))
             return false;
     }
-    return true;
+    return all_hear(s);
+}
+
+static void fade_doubt(struct time_service *s)
+{
+    struct berkeley *b = &s->berkeley;
+    double faded_ns = DOUBT_FADE_PPB * fmax(seconds_between(s->survey.asked, b->doubt_fades), 0);
+    b->course.doubt_ns = all_know(s) ? 0 : llround(fmax((double)b->course.doubt_ns - faded_ns, 0));
+    b->doubt_fades = mono_max(b->doubt_fades, s->survey.asked);
 }
 
 static void hurry(struct time_service *s)
@@ -129,18 +185,20 @@ static int64_t steer(struct time_service *s)
     struct berkeley *b = &s->berkeley;
     struct time_course *c = &b->course;
     const struct estimate *average = &s->inside.estimate;
+    int64_t allowed_ns = all_know(s) ? c->leeway_ns : 0;
+    fade_doubt(s);
     c->offset_ns = course_offset_ns(c, s->survey.asked.ns);
     c->at_ns = s->survey.asked.ns;
     c->leeway_ns = 0;
+    c->serial++;
     if (s->inside.sources[0].track->conflicts > 0) { /* A system clock has been set. */
         hurry(s);
         return 0;
     }
     int64_t gap_ns = average->offset_ns - c->offset_ns;
-    bool all_hear = s->view.complete && s->survey.answered == s->view.members;
-    if (all_hear && fabs((double)gap_ns) > JUMP_NS + estimate_error_ns(average)) {
+    if (all_hear(s) && fabs((double)gap_ns) > JUMP_NS + estimate_error_ns(average)) {
         hurry(s);
-        if (all_allow(s, gap_ns)) {
+        if (llabs(gap_ns) <= allowed_ns) {
             c->offset_ns += gap_ns;
             return gap_ns;
         }
@@ -180,9 +238,10 @@ static struct time_standings rank_members(const struct time_service *s, int64_t 
         t.clock_ns[node] =
             r->reference ? survey_offset_ns(s, node, r->clock_ns) - time_offset_ns : 0;
         int64_t ns = stray_ns(s, node, t.clock_ns[node], jump_ns);
-        int64_t ppb = !s->berkeley.is_master          ? 2 * r->drift_ppb
-                      : r->reign == s->berkeley.reign ? r->stray_ppb
-                                                      : (int64_t)UNKNOWN_RATE_PPB;
+        int64_t ppb = !s->berkeley.is_master ? 2 * r->drift_ppb
+                      : r->reign == s->berkeley.reign
+                          ? r->stray_ppb
+                          : llround(s->config->max_drift_ppb + UNKNOWN_RATE_PPB);
         t.spread_ns = ns > t.spread_ns ? ns : t.spread_ns;
         t.spread_ppb = ppb > t.spread_ppb ? ppb : t.spread_ppb;
     }
@@ -198,15 +257,15 @@ static void log_faulty(struct time_service *s, const struct time_standings *t)
     }
 }
 
-/* The interval holds every member's clock and not only the master's, since any of them may be the
- * next master. `master` is the master's hardware clock minus ours. */
+/* The interval holds every member's clock and not only the master's. `master` is the master's
+ * hardware clock minus ours. */
 static void adopt_course(struct time_service *s, const struct time_adjust *a,
                          struct estimate master)
 {
     const struct time_course *c = &a->course;
     int64_t master_ns = master.at.ns + master.offset_ns;
     double rate = master.ageing.rate_ppb * 1e-9;
-    double wider_ns = (double)a->standings.spread_ns + (double)c->leeway_ns;
+    double wider_ns = (double)a->standings.spread_ns + (double)c->leeway_ns + (double)c->doubt_ns;
     double firm_ns = (ns_apart(c->firm_until_ns, master_ns) - master.above_ns) / (1 + rate);
     struct estimate e =
         estimate_through(master, course_offset_ns(c, master_ns), wider_ns,
@@ -215,19 +274,18 @@ static void adopt_course(struct time_service *s, const struct time_adjust *a,
                                        .estimate = e,
                                        .firm_until = {master.at.ns + llround(firm_ns)}});
     s->berkeley.course = *c;
-    s->berkeley.leeway_ns = c->leeway_ns;
     if (!s->berkeley.is_master && is_well_known(s, &master))
         s->berkeley.steady_rate_ppb = e.ageing.rate_ppb;
 }
 
-static void set_course(struct time_service *s, struct time_adjust *a)
+static bool set_course(struct time_service *s, struct time_adjust *a)
 {
     struct berkeley *b = &s->berkeley;
     node_set sound = sound_clocks(s);
     if (b->is_master)
         measure_average(s, sound);
-    else
-        begin_reign(s, sound);
+    else if (!begin_reign(s, sound))
+        return false;
     int64_t old_rate_ppb = b->course.rate_ppb, jump_ns = steer(s);
     if (b->course.at_ns >= b->course.firm_until_ns)
         b->course.firm_until_ns = service_hardware(s, s->survey.due).ns;
@@ -243,15 +301,16 @@ static void set_course(struct time_service *s, struct time_adjust *a)
     a->standings.spread_ppb += llabs(b->course.rate_ppb - old_rate_ppb);
     log_faulty(s, &a->standings);
     adopt_course(s, a, (struct estimate){.at = s->survey.asked});
+    return true;
 }
 
 void berkeley_lead(struct time_service *s, bool steers)
 {
     const struct time_report *own = survey_report(s, s->view.self);
     struct time_message m = {.kind = TIME_ADJUST, .adjust = {.asked_ns = s->survey.asked.ns}};
-    if (steers)
-        set_course(s, &m.adjust);
-    else if (own->reference)
+    if (steers && !set_course(s, &m.adjust))
+        return;
+    if (!steers && own->reference)
         m.adjust.standings = rank_members(s, survey_offset_ns(s, s->view.self, own->clock_ns), 0);
     s->berkeley.standings = m.adjust.standings;
     s->berkeley.standings_at = s->now;
@@ -289,13 +348,22 @@ bool berkeley_on_adjust(struct time_service *s, const struct time_adjust *a)
     return true;
 }
 
+struct time_allegiance time_service_allegiance(const struct time_service *s)
+{
+    const struct berkeley *b = &s->berkeley;
+    return (struct time_allegiance){b->course.lineage, b->reign, b->is_master};
+}
+
 void berkeley_fill_report(const struct time_service *s, struct time_report *r)
 {
     const struct berkeley *b = &s->berkeley;
-    if (!b->reign || !r->reference)
+    if (r->reference != REFERENCE_CLUSTER)
+        return;
+    r->lineage = b->course.lineage;
+    if (!b->reign)
         return;
     r->reign = b->reign;
-    r->leeway_ns = b->leeway_ns;
+    r->course_serial = b->course.serial;
     r->stray_ns = llabs(r->guess_ns - r->clock_ns);
     r->stray_ppb = llround(s->config->max_drift_ppb);
     if (!b->is_master) {

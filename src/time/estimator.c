@@ -15,6 +15,7 @@ struct panel {
     struct mono_time at;
     int64_t origin_ns;
     size_t count;
+    bool is_majority; /* Most of the sources are not silent. */
     struct estimator_source *source[TIME_SOURCES_MAX];
     struct interval interval[TIME_SOURCES_MAX];
     double offset_ns[TIME_SOURCES_MAX];
@@ -40,6 +41,13 @@ void estimator_silence(struct estimator *e, size_t source)
         t->fresh_until.ns = INT64_MIN;
         e->sources[source].verdict = VERDICT_SILENT;
     }
+}
+
+void estimator_await(struct estimator *e, size_t source, struct mono_time until)
+{
+    struct track *t = e->sources[source].track;
+    if (t)
+        t->fresh_until = mono_max(t->fresh_until, until);
 }
 
 void estimator_clear(struct estimator *e)
@@ -83,22 +91,24 @@ static void reseat(struct panel *p, struct estimator *e, enum verdict verdict)
     seat(p, e, verdict);
 }
 
-/* Silent sources must not widen the bound that the others give. But when they fall silent, a
- * source that they had outvoted must not become the truth, so they keep a veto. */
+/* Silent sources must not widen the bound that the others give. But a source that they had
+ * outvoted must not become the truth when they fall silent: then their old intervals still vote. */
 static bool vote(struct panel *p, struct estimator *e, size_t awaited, struct interval *bound)
 {
     reseat(p, e, VERDICT_UNDECIDED);
-    size_t heard = p->count;
+    size_t heard = p->count, doubted = 0;
+    for (size_t i = 0; i < heard; i++)
+        doubted += p->source[i]->was_out;
     seat(p, e, VERDICT_SILENT);
+    p->is_majority = 2 * heard > p->count;
     struct interval of_all;
     bool all_agree = selection_vote(p->interval, p->count, awaited, &of_all);
     p->count = heard;
-    if (!selection_vote(p->interval, heard, awaited, bound) ||
-        (all_agree && !intervals_overlap(*bound, of_all))) {
-        *bound = of_all;
-        return all_agree;
-    }
-    return true;
+    if ((p->is_majority || doubted == 0) && selection_vote(p->interval, heard, awaited, bound) &&
+        (!all_agree || intervals_overlap(*bound, of_all)))
+        return true;
+    *bound = of_all;
+    return all_agree;
 }
 
 /* A server that is wrong by less than its round trip passes the vote, and would still pull an
@@ -129,9 +139,12 @@ static void judge(struct panel *p, struct estimator *e, struct interval bound)
             intervals_overlap(p->interval[i], bound) ? VERDICT_USED : VERDICT_FALSE;
     reseat(p, e, VERDICT_USED);
     name_outliers(p);
-    for (size_t i = 0; i < TIME_SOURCES_MAX; i++)
-        e->sources[i].was_out =
-            e->sources[i].verdict == VERDICT_OUTLIER || e->sources[i].verdict == VERDICT_FALSE;
+    for (struct estimator_source *s = e->sources; s < e->sources + TIME_SOURCES_MAX; s++) {
+        if (s->verdict == VERDICT_OUTLIER || s->verdict == VERDICT_FALSE)
+            s->was_out = true;
+        else if (s->verdict == VERDICT_USED && p->is_majority)
+            s->was_out = false;
+    }
     reseat(p, e, VERDICT_USED);
 }
 
@@ -204,9 +217,10 @@ static const struct filter *combine(struct estimator *e, const struct panel *p,
 }
 
 /* How far the true rate may be from the filter's, besides what the clock itself may do. */
-static double rate_doubt_ppb(const struct panel *p, const struct filter *f)
+static double rate_doubt_ppb(const struct estimator *e, const struct panel *p,
+                             const struct filter *f)
 {
-    double doubt_ppb = UNKNOWN_RATE_PPB;
+    double doubt_ppb = e->max_drift_ppb + UNKNOWN_RATE_PPB;
     for (size_t i = 0; i < p->count; i++)
         doubt_ppb = fmin(doubt_ppb, track_rate_doubt_ppb(p->source[i]->track));
     return fmax(doubt_ppb, SIGMAS * sqrt(f->mean.rate_variance));
@@ -259,7 +273,7 @@ static bool decide(struct estimator *e, struct estimator_source *source, struct 
         return false;
     const struct filter *f = combine(e, &p, source, seen);
     e->estimate =
-        conclude(f, p.at, p.origin_ns, bound, hypot(e->max_drift_ppb, rate_doubt_ppb(&p, f)));
+        conclude(f, p.at, p.origin_ns, bound, hypot(e->max_drift_ppb, rate_doubt_ppb(e, &p, f)));
     e->valid = true;
     return true;
 }

@@ -54,6 +54,8 @@ bool estimator_decide(struct estimator *e, struct mono_time at);
 void estimator_forget(struct estimator *e, size_t source);
 /* The source has stopped answering. Its next sample undoes this. */
 void estimator_silence(struct estimator *e, size_t source);
+/* A silent source may be about to answer, so its old interval votes until then. */
+void estimator_await(struct estimator *e, size_t source, struct mono_time until);
 
 /* The reference has jumped by a known amount: a leap second. */
 void estimator_shift(struct estimator *e, struct span by);

@@ -15,6 +15,7 @@ struct time_report {
     int64_t round;
     int64_t life; /* Changes when its hardware clock breaks off: at a restart or a sleep. */
     int64_t hardware_ns, system_ns;
+    int64_t coordinator;
     int64_t has_sources, has_live_sources;
 
     /* The rest is 0 until it has a time. */
@@ -24,9 +25,8 @@ struct time_report {
     int64_t stratum, leap;
 
     /* The master that it follows, and how well. */
-    int64_t reign;
+    int64_t lineage, reign, course_serial;
     int64_t stray_ns, stray_ppb; /* How far it may be from that master's course, and how fast. */
-    int64_t leeway_ns;
 };
 
 /* How the members stood at the master's last poll. */
@@ -40,9 +40,12 @@ struct time_standings {
 
 /* The cluster's time, as a line over the master's hardware clock. */
 struct time_course {
+    int64_t lineage; /* The reign in which this time began. Later masters carry it on. */
+    int64_t serial;  /* Goes up with each round. */
     int64_t at_ns, offset_ns, rate_ppb;
     int64_t firm_until_ns; /* The master will not turn before then. */
     int64_t leeway_ns;     /* But it may jump this far, once every node knows that. */
+    int64_t doubt_ns;      /* How far it may be from what an earlier master has promised. */
 };
 
 struct time_adjust {

@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "time/state.h"
 
-/* Twice the rate at which a master may steer: from one limit to the other. */
-#define MASTER_LAPSE_DRIFT 1e-3
+/* A master may steer from one limit to the other, while it also forgets its doubt. */
+#define MASTER_LAPSE_DRIFT ((2 * STEER_MAX_PPB + DOUBT_FADE_PPB) * 1e-9)
 #define MASTER_LATE_NS (2 * NS_PER_S)
 
 static const struct ntp_keys NO_KEYS;
@@ -53,7 +53,7 @@ int64_t service_new_id(struct time_service *s)
 void service_follow_nobody(struct time_service *s)
 {
     struct berkeley *b = &s->berkeley;
-    b->reign = b->leeway_ns = 0;
+    b->reign = 0;
     b->is_master = false;
     b->averaged = 0;
     memset(b->reported, 0, sizeof b->reported);

@@ -57,6 +57,13 @@ struct time_endpoint {
     const struct nts_session *nts;
 };
 
+/* Whose cluster time a node keeps. Ids are random, and 0 is none. */
+struct time_allegiance {
+    int64_t lineage; /* A new one begins when a view has no member that knows the time. */
+    int64_t reign;   /* One master's part of it. */
+    bool is_master;
+};
+
 struct time_service;
 
 /* `config` and `keys` must outlive it. `keys` may be NULL, and may change between calls. */
@@ -86,6 +93,7 @@ void time_service_on_reference(struct time_service *s, size_t source, struct mon
 /* Sets `reading` unless it returns REFERENCE_NONE. */
 enum time_reference time_service_read(struct time_service *s, struct time_reading *reading);
 struct ntp_standing time_service_standing(struct time_service *s);
+struct time_allegiance time_service_allegiance(const struct time_service *s);
 /* The system clock as the service sees it, with clock-skew and clock-drift. */
 struct utc_time time_service_system_clock(struct time_service *s);
 

@@ -85,7 +85,7 @@ static void count_failure(struct time_service *s, struct source *source, const c
     source->steady_samples = 0;
     if (certain || source_is_silent(source))
         set_problem(s, source, why);
-    if (source_is_silent(source))
+    if (source_is_silent(source) && (certain || !mono_before(s->now, s->vote_opens)))
         estimator_silence(&s->outside, index_of(s, source));
     /* If it refuses us, another member of its pool may not. */
     bool may_move = !certain || source->spec->pool_place;
@@ -110,23 +110,28 @@ void sources_restart(struct time_service *s)
     }
 }
 
-/* The first source to answer may be the wrong one, and a clock that it sent ahead cannot be set
- * back. So the others get a few seconds, and a fresh try: the network may just have come up. */
-static size_t count_awaited(struct time_service *s, const struct source *answering)
+/* The first source to answer, at the start or after an outage, may be the wrong one. A clock that
+ * it sent ahead could not be set back. So the others get a few seconds, and a fresh try. */
+static void open_vote(struct time_service *s)
 {
-    bool first = s->vote_opens.ns == MONO_NEVER.ns;
-    if (first)
-        s->vote_opens = mono_add(s->now, (struct span){VOTE_WAIT_NS});
-    size_t awaited = 0;
-    for (size_t i = 0; i < s->config->source_count && mono_before(s->now, s->vote_opens); i++) {
+    s->vote_opens = mono_add(s->now, (struct span){VOTE_WAIT_NS});
+    for (size_t i = 0; i < s->config->source_count; i++) {
         struct source *other = &s->sources[i];
-        if (other == answering || s->outside.sources[i].track || other->is_refused)
+        if (other->failures == 0 || other->is_refused)
             continue;
-        awaited++;
-        if (first && other->failures > 0 && other->link != LINK_CONNECTING && !was_slowed(other))
+        estimator_await(&s->outside, i, s->vote_opens);
+        if (other->link != LINK_CONNECTING && !was_slowed(other))
             other->due = s->now;
     }
-    return awaited;
+}
+
+static size_t count_awaited(const struct time_service *s, const struct source *answering)
+{
+    size_t awaited = 0;
+    for (size_t i = 0; i < s->config->source_count; i++)
+        awaited += &s->sources[i] != answering && !s->outside.sources[i].track &&
+                   !s->sources[i].is_refused;
+    return mono_before(s->now, s->vote_opens) ? awaited : 0;
 }
 
 static void log_verdicts(struct time_service *s)
@@ -200,7 +205,11 @@ static void take_measurement(struct time_service *s, struct source *source,
     if (source->problem.text[0])
         service_log(s, "%s is usable again", text_show_string(source->spec->name).text);
     source->problem.text[0] = source->dropped_why.text[0] = '\0';
+    bool is_back = source_is_silent(source) && !mono_before(s->now, s->vote_opens);
     source->failures = 0;
+    source->is_refused = false;
+    if (is_back || s->vote_opens.ns == MONO_NEVER.ns)
+        open_vote(s);
     if (leap_is_near(&s->leap, time_target_read(&s->clock.target, s->now)))
         return;
     m.exchange.sent = service_hardware(s, m.exchange.sent);

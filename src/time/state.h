@@ -17,6 +17,10 @@
 #include "time/ntp/client.h"
 #include "time/service.h"
 
+#define SURVEY_INTERVAL_NS (8 * NS_PER_S)
+#define STEER_MAX_PPB 500e3
+#define DOUBT_FADE_PPB 500e3
+
 enum source_link { LINK_DOWN, LINK_CONNECTING, LINK_UP, LINK_DENIED };
 
 struct source {
@@ -67,11 +71,11 @@ struct berkeley {
     int64_t reign; /* Names the master that this node is, or follows. 0 for none. */
     bool is_master;
     struct time_course course;
-    int64_t leeway_ns;
     struct mono_time reported[NODES_MAX]; /* The hardware time of the last report to each. */
     double steady_rate_ppb;               /* The last rate that was known well. */
 
     /* For a master. */
+    struct mono_time doubt_fades; /* From then on, in hardware time. */
     node_set averaged;
     double first_rate_ppb;
 

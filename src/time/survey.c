@@ -6,7 +6,6 @@
 
 #define FIRST_INTERVAL_NS (50 * NS_PER_MS)
 #define UNSETTLED_INTERVAL_NS NS_PER_S
-#define INTERVAL_NS (8 * NS_PER_S)
 #define REPLY_WAIT_NS NS_PER_S
 
 void survey_restart(struct time_service *s)
@@ -42,6 +41,7 @@ static struct time_report own_report(const struct time_service *s, int64_t round
         .hardware_ns = service_hardware(s, s->now).ns,
         /* A system clock that we steer would only echo the cluster's time back to it. */
         .system_ns = s->config->steer ? s->now.ns + s->first_system_offset_ns : s->system.ns,
+        .coordinator = s->view.coordinator,
         .has_sources = s->config->source_count > 0,
         .has_live_sources = sources_are_live(s),
         .reference = t->reference,
@@ -80,10 +80,19 @@ static void schedule_round(struct time_service *s)
     const struct time_target *t = &s->clock.target;
     bool unsettled = t->reference == REFERENCE_NONE ||
                      fabs((double)s->clock.lag_ns) > fabs(s->clock.slew) * NS_PER_S;
-    int64_t limit_ns = unsettled ? UNSETTLED_INTERVAL_NS : INTERVAL_NS;
+    int64_t limit_ns = unsettled ? UNSETTLED_INTERVAL_NS : SURVEY_INTERVAL_NS;
     v->interval.ns = v->interval.ns < limit_ns ? v->interval.ns : limit_ns;
     v->due = mono_add(s->now, v->interval);
     v->interval.ns *= 2;
+}
+
+/* A coordinator that was frozen may not know yet that the others have gone on without it. */
+static bool is_backed(const struct time_service *s)
+{
+    node_set backers = 0;
+    NODE_SET_EACH (node, s->survey.answered)
+        backers |= survey_report(s, node)->coordinator == s->view.self ? set_of(node) : 0;
+    return set_is_majority(backers, s->view.members);
 }
 
 static void close_round(struct time_service *s)
@@ -92,7 +101,7 @@ static void close_round(struct time_service *s)
     if (follow_members(s))
         s->survey.interval.ns = FIRST_INTERVAL_NS;
     schedule_round(s);
-    if (s->view.coordinator == s->view.self && set_is_majority(s->survey.answered, s->view.members))
+    if (s->view.coordinator == s->view.self && is_backed(s))
         berkeley_lead(s, needs_master(s));
 }
 
@@ -104,7 +113,7 @@ static void open_round(struct time_service *s)
         s->view.coordinator == NO_NODE || (s->view.coordinator != self && sources_are_live(s));
     if (idle) {
         s->leader.node = NO_NODE;
-        v->due = mono_add(s->now, (struct span){INTERVAL_NS});
+        v->due = mono_add(s->now, (struct span){SURVEY_INTERVAL_NS});
         return;
     }
     /* A report to an earlier process of this node must not pass for one to this round. */
@@ -147,6 +156,6 @@ void survey_on_message(struct time_service *s, int from, const struct time_messa
     } else if (m->kind == TIME_ADJUST && from == s->view.coordinator &&
                berkeley_on_adjust(s, &m->adjust)) {
         v->awaited = 0;
-        v->due = mono_add(s->now, (struct span){INTERVAL_NS + 3 * REPLY_WAIT_NS});
+        v->due = mono_add(s->now, (struct span){SURVEY_INTERVAL_NS + 3 * REPLY_WAIT_NS});
     }
 }
