@@ -210,13 +210,6 @@ static const struct {
     {"QUIT", 0, 0, run_quit},
 };
 
-/* A web page can make a browser send any body to this port, after a line like this one. */
-static bool is_http(const struct command *command)
-{
-    return command->count == 3 && command->words[2].size > 5 &&
-           memcmp(command->words[2].data, "HTTP/", 5) == 0;
-}
-
 static bool is_open_to_strangers(struct bytes word)
 {
     return bytes_is_word(word, "AUTH") || bytes_is_word(word, "HELLO") ||
@@ -229,11 +222,6 @@ void command_run(struct session *s, const struct command *command)
         return;
     struct call call = {s, &s->channel.out, command->words + 1, command->count - 1};
     struct error err;
-    if (is_http(command)) {
-        resp_put_error(call.out, "ERR this port speaks RESP, the Redis protocol, not HTTP");
-        s->channel.closing = true;
-        return;
-    }
     if (!session_is_admitted(s) && !is_open_to_strangers(command->words[0])) {
         ask_to_log_in(&call);
         return;

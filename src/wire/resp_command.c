@@ -96,11 +96,22 @@ static bool take_word(const char **at, const char *end, char **out)
     return true;
 }
 
+/* A web page can make a browser send any body to this port, after a line like this one. Its method
+ * may well be the name of a command. */
+static bool is_http(const struct command *command)
+{
+    return command->count == 3 && command->words[2].size > strlen("HTTP/") &&
+           memcmp(command->words[2].data, "HTTP/", strlen("HTTP/")) == 0;
+}
+
 static enum resp_result take_inline(struct bytes *in, struct command *command)
 {
     const char *at = in->data, *end = memchr(at, '\n', in->size);
     if (!end)
         return RESP_INCOMPLETE;
+    /* Nor may a line inside some binary protocol, such as WebRTC's, pass for a command. */
+    if (memchr(at, '\0', (size_t)(end - at)))
+        return refuse(command, "an inline command has a NUL byte");
     command->count = 0;
     for (char *out = command->unquoted; at < end;) {
         if (isspace((unsigned char)*at)) {
@@ -114,6 +125,8 @@ static enum resp_result take_inline(struct bytes *in, struct command *command)
             return refuse(command, "unbalanced quotes");
         command->words[command->count++] = (struct bytes){word, (size_t)(out - word)};
     }
+    if (is_http(command))
+        return refuse(command, "this port speaks RESP, the Redis protocol, not HTTP");
     *in = bytes_skip(*in, (size_t)(end + 1 - in->data));
     return RESP_OK;
 }
