@@ -248,10 +248,26 @@ static bool exchange_rosters(struct links *l, const struct hello *hello)
     return !store->listed || sender == NO_NODE;
 }
 
+/* A CA may sign for servers that are no nodes of ours. One of those must not be able to list itself
+ * in a roster of its own making. A node that is joining believes the address that it was given. */
+static bool check_roster_source(const struct links *l, const struct channel *channel,
+                                const struct hello *hello, struct error *err)
+{
+    return !hello_is_ahead(hello, l->store) || proof_allows_operating(&channel->proof, l->roster) ||
+           (!l->store->listed && dialled_on(l, channel) != NO_NODE) ||
+           error_set(err,
+                     "node %s has a later list of the nodes, but this node takes one only from a "
+                     "node that it knows; if none is left, start it with an empty data directory "
+                     "and --join",
+                     hello->name);
+}
+
 /* Returns the sender, or records why it is refused. */
-static int identify(struct links *l, int dialled, struct message *message, struct hello *hello)
+static int identify(struct links *l, const struct channel *channel, struct message *message,
+                    struct hello *hello)
 {
     struct error err;
+    int dialled = dialled_on(l, channel);
     hello_take(&message->body, hello);
     bool readable = message->kind == MSG_HELLO && !message->body.failed;
     if (!readable && dialled == NO_NODE)
@@ -261,7 +277,7 @@ static int identify(struct links *l, int dialled, struct message *message, struc
     if (!readable) {
         error_set(&err, "what answers at %s is not a baton node",
                   address_show(&l->roster->addresses[dialled]).text);
-    } else if (hello_check(hello, l->store, &err)) {
+    } else if (hello_check(hello, l->store, &err) && check_roster_source(l, channel, hello, &err)) {
         if (exchange_rosters(l, hello))
             return NO_NODE;
         if (dialled != NO_NODE && slot != dialled && l->store->listed)
@@ -334,7 +350,7 @@ int links_on_hello(struct links *l, struct channel *channel, struct message *mes
         return NO_NODE;
     struct hello hello;
     int dialled = dialled_on(l, channel);
-    int slot = l->open ? identify(l, dialled, message, &hello) : NO_NODE;
+    int slot = l->open ? identify(l, channel, message, &hello) : NO_NODE;
     if (l->open && dialled == NO_NODE && !message->body.failed)
         say_hello(l, channel);
     if (slot != NO_NODE && accept_peer(l, slot, dialled != NO_NODE, channel, &hello))

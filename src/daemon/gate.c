@@ -118,6 +118,9 @@ void gate_add(struct gate *g, struct pass *p, struct channel *channel)
 
 void gate_remove(struct pass *p)
 {
+    if (p->in_lobby && p->tls && tls_standing(p->tls) == TLS_STRANGER)
+        refusals_note(&p->gate->refusals, host_of(p), "refused", &p->other,
+                      "it left without a certificate or a password");
     leave_lobby(p);
     tls_free(p->tls);
     buffer_free(&p->wire);
@@ -129,11 +132,10 @@ static struct pass *first_of(const struct list *list)
     return CONTAINER_OF(list->next, struct pass, link);
 }
 
-/* One that has authenticated but not spoken may be in a client's pool, and can count as a client.
- */
-static void clear_from_lobby(struct pass *p, bool may_stay, const char *why)
+/* One that has authenticated but not spoken may be in a client's pool, so it counts as one. */
+static void clear_from_lobby(struct pass *p, const char *why)
 {
-    if (may_stay && p->channel->proof.access != ACCESS_NONE)
+    if (p->channel->proof.access != ACCESS_NONE)
         node_take_for_client(p->gate->node, p->channel);
     if (node_knows(p->channel))
         admit(p);
@@ -145,7 +147,7 @@ static void clear_from_lobby(struct pass *p, bool may_stay, const char *why)
 static struct channel *make_room(struct gate *g)
 {
     struct pass *oldest = first_of(&g->lobby);
-    clear_from_lobby(oldest, true, "too many have yet to authenticate, and it was the oldest");
+    clear_from_lobby(oldest, "too many have yet to authenticate, and it was the oldest");
     return oldest->channel->closing ? oldest->channel : NULL;
 }
 
@@ -314,8 +316,7 @@ void gate_turn(struct gate *g)
     struct host *host = &g->node->host;
     g->spent.ns = 0;
     while (!list_empty(&g->lobby) && host_reached(host, first_of(&g->lobby)->leave_by))
-        clear_from_lobby(first_of(&g->lobby), g->credentials != NULL,
-                         "it did not say who it is within 10s");
+        clear_from_lobby(first_of(&g->lobby), "it did not authenticate within 10s");
     if (host_reached(host, g->doubt_at)) {
         g->doubt_at = MONO_NEVER;
         LIST_EACH (p, &g->admitted, struct pass, link) {
