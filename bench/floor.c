@@ -4,7 +4,6 @@
  * lease, only one queue for the requests that may wait. A client has one request in flight. */
 #include <err.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
@@ -12,6 +11,7 @@
 
 #include "base/list.h"
 #include "base/text.h"
+#include "os/tcp.h"
 #include "wire/resp.h"
 
 enum { MEMBERS = 2, SOCKETS_MAX = 1024, RECORD_SIZE = 64, READ_SIZE = 65536 };
@@ -38,7 +38,7 @@ static int must(int result, const char *what)
 
 static int without_delay(int fd)
 {
-    must(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)), "setsockopt");
+    tcp_send_promptly(fd);
     return fd;
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "os/socket_owner.h"
+#include "os/tcp.h"
 #include "wire/resp.h"
 
 enum { READ_SIZE = 4096, ENCRYPTED_READ_SIZE = 16 * 1024, REPLY_MAX = 16 << 20 };
@@ -30,7 +31,7 @@ bool connection_open(struct connection *c, const struct endpoint *endpoint,
     c->fd = socket(to->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (c->fd < 0)
         return system_error(err);
-    set_option(c->fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    tcp_send_promptly(c->fd);
     socklen_t size = to->any.sa_family == AF_INET ? sizeof to->v4 : sizeof to->v6;
     if (connect(c->fd, &to->any, size) != 0 && errno != EINPROGRESS)
         return system_error(err);

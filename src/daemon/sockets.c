@@ -1,12 +1,12 @@
 #include "daemon/sockets.h"
 
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "os/clock.h"
 #include "os/socket_owner.h"
+#include "os/tcp.h"
 
 enum { OUTPUT_KEPT = 16 * 1024 };
 
@@ -121,10 +121,10 @@ static void on_written(uv_write_t *request, int status)
         node_on_drained(s->sockets->node, s->channel);
 }
 
-static int fd_of(struct socket *s)
+static int fd_of(uv_tcp_t *tcp)
 {
     uv_os_fd_t fd = -1;
-    uv_fileno((uv_handle_t *)&s->tcp, &fd);
+    uv_fileno((uv_handle_t *)tcp, &fd);
     return fd;
 }
 
@@ -164,15 +164,6 @@ static void serve_channel(struct channel *channel)
         set_reading(s, !channel->paused && !channel->closing);
 }
 
-/* Our messages never fill a window, so a congestion control that paces them, such as BBR, only
- * costs time. Reno is in every kernel, and open to every user. Accepted sockets inherit it. */
-static void choose_reno(uv_tcp_t *tcp)
-{
-    uv_os_fd_t fd;
-    if (uv_fileno((uv_handle_t *)tcp, &fd) == 0)
-        setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
-}
-
 static struct socket *new_socket(struct sockets *sockets, struct channel *channel)
 {
     struct socket *s = mem_alloc(sizeof *s);
@@ -182,7 +173,6 @@ static struct socket *new_socket(struct sockets *sockets, struct channel *channe
     list_insert_before(&sockets->all, &s->link);
     int status = uv_tcp_init(sockets->loop, &s->tcp);
     BATON_ASSERT(status == 0);
-    uv_tcp_nodelay(&s->tcp, true);
     return s;
 }
 
@@ -197,7 +187,7 @@ static void on_connection(uv_stream_t *listener, int status)
         return;
     }
     set_reading(s, true);
-    struct channel *evicted = gate_on_accepted(&s->pass, fd_of(s));
+    struct channel *evicted = gate_on_accepted(&s->pass, fd_of(&s->tcp));
     if (evicted) /* Its descriptor is needed now: libuv accepts all that are waiting. */
         serve_channel(evicted);
 }
@@ -229,7 +219,7 @@ static void dial(struct sockets *sockets, struct channel *channel, int slot)
     if (e->count == 0 || !gate_on_dial(&s->pass, to, &sockets->attempts[slot]) ||
         uv_tcp_connect(&s->connect, &s->tcp, &to->any, on_connected) != 0)
         close_socket(s);
-    choose_reno(&s->tcp);
+    tcp_send_promptly(fd_of(&s->tcp));
     endpoint_advance(e);
 }
 
@@ -255,7 +245,7 @@ bool sockets_listen(struct sockets *s, uv_loop_t *loop, const struct address *ad
     if (!sockets_resolve(address, s->gate.credentials != NULL, &at, err))
         return false;
     status = uv_tcp_bind(&s->listener, &at.any, 0);
-    choose_reno(&s->listener);
+    tcp_send_promptly(fd_of(&s->listener));
     if (status == 0)
         status = uv_listen((uv_stream_t *)&s->listener, SOMAXCONN, on_connection);
     if (status != 0)

@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <netdb.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#include "os/tcp.h"
 
 enum { READ_SIZE = 16384, REPLY_MAX = 1 << 20, CONNECT_TIMEOUT_S = 3 };
 
@@ -15,8 +15,8 @@ static int connect_to(const struct addrinfo *a, struct error *err)
 {
     int fd = socket(a->ai_family, a->ai_socktype | SOCK_CLOEXEC, a->ai_protocol);
     struct timeval timeout = {.tv_sec = CONNECT_TIMEOUT_S};
-    if (fd >= 0 && setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0 &&
-        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0 &&
+    tcp_send_promptly(fd);
+    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0 &&
         setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) == 0 &&
         connect(fd, a->ai_addr, a->ai_addrlen) == 0)
         return fd;
