@@ -6,7 +6,7 @@
 #include "base/check.h"
 
 struct error {
-    char text[512];
+    char text[1024];
 };
 
 /* Both return false, so that a failing function can end with `return error_set(...)`. */

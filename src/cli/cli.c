@@ -151,7 +151,8 @@ struct span cli_span(const char *what, const char *text)
 void cli_print_json(json_t *report)
 {
     BATON_ASSERT(report);
-    json_dumpf(report, stdout, JSON_REAL_PRECISION(15));
+    /* Some characters beyond ASCII are controls to a terminal. */
+    json_dumpf(report, stdout, JSON_REAL_PRECISION(15) | JSON_ENSURE_ASCII);
     putchar('\n');
     json_decref(report);
 }

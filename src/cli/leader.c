@@ -9,7 +9,7 @@
 
 enum { OPTION_WATCH = OPTION_OWN };
 /* A watch asks again this often, so that it notices when nobody can answer any more. */
-enum { ROUND_MS = 5000 };
+enum { ROUND_MS = 1000 };
 enum { UNKNOWN = -1 };
 
 static const char HELP[] =

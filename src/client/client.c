@@ -309,6 +309,13 @@ static enum client_result read_error(struct client *c, struct bytes text)
             result = ERRORS[i].result;
     }
     struct buffer shown = {0};
+    /* A node escapes the names in its errors, so leave its backslashes single. */
+    for (const char *slash; (slash = memchr(text.data, '\\', text.size));) {
+        size_t before = (size_t)(slash - text.data);
+        text_escape(&shown, (struct bytes){text.data, before});
+        buffer_append(&shown, slash, 1);
+        text = bytes_skip(text, before + 1);
+    }
     text_escape(&shown, text);
     client_fail(c, result, "%s", shown.data);
     buffer_free(&shown);

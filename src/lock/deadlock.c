@@ -1,6 +1,5 @@
 #include "lock/deadlock.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -8,7 +7,8 @@
 #include "lock/graph.h"
 #include "lock/op.h"
 
-enum { NONE = -1, CYCLE_TEXT_MAX = 500 };
+enum { NONE = -1 };
+enum { CYCLE_TEXT_MAX = 900 }; /* With its ending, it fits an error or a line of the log. */
 
 /* A name that somebody waits for. Its waiters are consecutive. */
 struct line {
@@ -31,6 +31,7 @@ struct owner {
 };
 
 struct holding {
+    const struct grant *grant;
     int line, next;
 };
 
@@ -84,7 +85,7 @@ static void add_holding(struct analysis *a, const struct grant *g)
         *o = (struct owner){path, 0, NONE};
         index_add(&a->by_path, hasher_hash(&a->book->hasher, path), o);
     }
-    a->holdings[a->holding_count] = (struct holding){a->line_count, o->holdings};
+    a->holdings[a->holding_count] = (struct holding){g, a->line_count, o->holdings};
     o->holdings = a->holding_count++;
 }
 
@@ -181,38 +182,68 @@ static void draw(const struct analysis *a, struct graph *g)
             graph_add_edge(g, lines + a->holdings[h].line, owners + o);
 }
 
-static struct shown who(const struct op *op)
+static bool has_label(const struct details *d)
 {
-    const struct details *d = &op->details;
-    struct shown shown = text_show(d->owner.size ? d->owner : bytes_of("a client"));
-    if (d->label.size > 0 && d->host.size > 0)
-        snprintf(shown.text, sizeof shown.text, "%.60s (pid %lld on %.60s)",
-                 text_show(d->label).text, (long long)d->pid, text_show(d->host).text);
-    return shown;
+    return d->label.size > 0 && d->host.size > 0;
+}
+
+static void put_who(struct buffer *text, const struct details *d)
+{
+    if (has_label(d))
+        buffer_printf(text, "%s (pid %lld on %s)", text_show(d->label).text, (long long)d->pid,
+                      text_show(d->host).text);
+    else
+        buffer_printf(text, "%s", text_show(d->owner.size ? d->owner : bytes_of("a client")).text);
+}
+
+/* Who holds that line's lock under that owner. */
+static struct details holder_of(const struct analysis *a, int line, int owner)
+{
+    int h = a->owners[owner].holdings;
+    while (a->holdings[h].line != line)
+        h = a->holdings[h].next;
+    return details_of(grant_details(a->holdings[h].grant));
+}
+
+/* Tells the wait at `cycle[i]`, and returns the words that lead to the next. */
+static const char *put_wait(const struct analysis *a, const int *cycle, size_t length, size_t i,
+                            struct buffer *text)
+{
+    const struct op *op = op_of(a, cycle[i]);
+    int next = cycle[(i + 1) % length];
+    put_who(text, &op->details);
+    buffer_printf(text, " waits for '%s'", text_show(op->name).text);
+    if (next < a->waiter_count) {
+        buffer_printf(text, " behind ");
+        put_who(text, &op_of(a, next)->details);
+        return "; ";
+    }
+    struct details holder = holder_of(a, next - a->waiter_count,
+                                      cycle[(i + 2) % length] - a->waiter_count - a->line_count);
+    buffer_printf(text, ", held by ");
+    put_who(text, &holder);
+    /* Unlike owners' paths, labels do not show which wait belongs to which holder. */
+    return has_label(&holder) ? "; inside that, " : "; ";
 }
 
 static void describe(const struct analysis *a, const int *cycle, size_t length, struct buffer *text)
 {
-    int owners = a->waiter_count + a->line_count;
+    const char *link = "";
     size_t waits = 0;
+    bool full = false;
     for (size_t i = 0; i < length; i++) {
-        if (cycle[i] >= a->waiter_count)
+        waits += cycle[i] < a->waiter_count;
+        if (cycle[i] >= a->waiter_count || full)
             continue;
-        waits++;
-        if (text->size > CYCLE_TEXT_MAX)
-            continue;
-        int next = cycle[(i + 1) % length];
-        const struct op *op = op_of(a, cycle[i]);
-        buffer_printf(text, "%s%s waits for '%s'", i ? "; " : "", who(op).text,
-                      text_show(op->name).text);
-        if (next < a->waiter_count)
-            buffer_printf(text, " behind %s", who(op_of(a, next)).text);
-        else
-            buffer_printf(text, ", held by %s",
-                          text_show(a->owners[cycle[(i + 2) % length] - owners].path).text);
+        size_t before = text->size;
+        buffer_printf(text, "%s", link);
+        link = put_wait(a, cycle, length, i, text);
+        full = i > 0 && text->size > CYCLE_TEXT_MAX;
+        if (full)
+            text->size = before;
     }
-    if (text->size > CYCLE_TEXT_MAX)
-        buffer_printf(text, "; a cycle of %zu waits in all", waits);
+    if (full)
+        buffer_printf(text, "; and so on, in a cycle of %zu waits", waits);
 }
 
 static bool is_younger(const struct analysis *a, int waiter, int than)

@@ -1,6 +1,8 @@
 """For tests of the command line: background jobs, and a network path that can fail."""
 import os
 import pathlib
+import re
+import select
 import selectors
 import signal
 import socket
@@ -9,6 +11,8 @@ import threading
 import time
 
 from harness import BATON, wait_until
+
+HOLD = "echo $$; exec cat"  # Runs until the test closes its standard input.
 
 
 def alive(pid):
@@ -34,6 +38,19 @@ def parent_of(pid):
 def is_free(cluster, name):
     """Whether the lock is granted at once, which also shows that nobody is queueing for it."""
     return cluster.baton("lock", "-n", name, "true").returncode == 0
+
+
+def await_waiters(cluster, count):
+    wait_until(lambda: all(node.status().get("waiters") == count for node in cluster.running()),
+               f"{count} waiters")
+
+
+def read_until(terminal, text):
+    seen = b""
+    while text not in seen:
+        assert select.select([terminal], [], [], 20)[0], seen
+        seen += os.read(terminal, 1000)
+    return seen
 
 
 class Job:
@@ -90,6 +107,8 @@ class Relay:
         self.address = f"127.0.0.1:{self.listener.getsockname()[1]}"
         self.silent = False
         self.lose_reply_to = None  # The next request with these bytes arrives, but gets no reply.
+        self.pause_at = None  # The next request that matches waits, with all else, for `resumed`.
+        self.paused, self.resumed = threading.Event(), threading.Event()
         self.requests = b""
         self._other_end, self._from_clients, self._deaf = {}, set(), set()
         self._selector = selectors.DefaultSelector()
@@ -123,6 +142,9 @@ class Relay:
             return
         if end in self._from_clients:
             self.requests += data
+            if self.pause_at and re.search(self.pause_at, data):
+                self.paused.set()
+                self.resumed.wait()
             if self.lose_reply_to and self.lose_reply_to in data:
                 self.lose_reply_to = None
                 self._deaf.add(end)
@@ -141,6 +163,7 @@ class Relay:
 
     def close(self):
         self._open = False
+        self.resumed.set()
         self._thread.join()
         for end in self.listener, self._selector, *self._other_end:
             end.close()

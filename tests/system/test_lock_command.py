@@ -9,9 +9,7 @@ import time
 import pytest
 
 from harness import BATON, as_dict, wait_until
-from jobs import alive, is_free, parent_of, state_of
-
-HOLD = "echo $$; exec cat"  # Runs until the test closes its standard input.
+from jobs import HOLD, alive, is_free, parent_of, read_until, state_of
 
 # A shell with two descendants. One has left the session, been orphaned, and survives TERM.
 FAMILY = """
@@ -213,14 +211,6 @@ def test_a_waiter_that_slept_through_its_grant_does_not_use_it(single, spawn):
     assert not select.select([sleeper.process.stdout], [], [], 0.5)[0]
     assert second.wait() == 0 and sleeper.wait() == 0
     assert int(sleeper.out) > token
-
-
-def read_until(terminal, text):
-    seen = b""
-    while text not in seen:
-        assert select.select([terminal], [], [], 20)[0], seen
-        seen += os.read(terminal, 1000)
-    return seen
 
 
 @pytest.fixture
