@@ -36,8 +36,8 @@ static void mark_down(struct server *s)
 
 static bool open_spare(struct server *s)
 {
-    s->unauthorised = !keyring_refresh(s->keyring, &s->why);
-    return !s->unauthorised &&
+    s->spare.refused = !keyring_refresh(s->keyring, &s->why);
+    return !s->spare.refused &&
            connection_open(&s->spare, &s->endpoint, s->keyring->credentials, s->attempt, &s->why);
 }
 
@@ -58,7 +58,7 @@ static bool send_question(struct server *s, struct mono_time now)
 static void try_elsewhere(struct server *s, struct mono_time now)
 {
     struct tls_credentials *credentials = s->keyring->credentials;
-    s->unauthorised |= s->spare.refused;
+    s->unauthorised = s->spare.refused;
     /* During a rotation, the node may have dropped one of our keys and kept another. */
     if (s->spare.refused && credentials && ++s->attempt % tls_credentials_attempts(credentials)) {
         connection_close(&s->spare);
@@ -108,8 +108,8 @@ static bool check_report(struct server *s, struct bytes reply)
     struct resp_item item;
     struct bytes rest = reply;
     resp_take(&rest, &item);
-    s->unauthorised = item.kind == RESP_ERROR && item.text.size >= strlen("NOAUTH") &&
-                      memcmp(item.text.data, "NOAUTH", strlen("NOAUTH")) == 0;
+    s->spare.refused = item.kind == RESP_ERROR && item.text.size >= strlen("NOAUTH") &&
+                       memcmp(item.text.data, "NOAUTH", strlen("NOAUTH")) == 0;
     if (item.kind == RESP_ERROR)
         return error_set(&s->why, "it answered '%s'", text_show(item.text).text);
     return report_text(reply, "state").size > 0 || error_set(&s->why, "it is not a baton node");
@@ -117,7 +117,7 @@ static bool check_report(struct server *s, struct bytes reply)
 
 static void keep_report(struct server *s, struct bytes reply, struct mono_time now)
 {
-    s->asking = s->down = false;
+    s->asking = s->down = s->unauthorised = false;
     s->answered = now;
     s->report.size = 0;
     buffer_append(&s->report, reply.data, reply.size);
