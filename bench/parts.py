@@ -64,19 +64,32 @@ def speaks(process: subprocess.Popen[bytes], within_s: float) -> bool:
     return True
 
 
-def holder(system: System, _seconds: float) -> Figures:
-    lock = system.lock_command(f"holder-{time.monotonic_ns()}")
-    with running([*lock, "sh", "-c", "echo held; exec sleep 60"]) as first:
+def hand_over_ms(system: System, wrapper: list[str], kill_wrapper: bool) -> float:
+    """From killing the first of two wrappers, or only its command, until the second's prints."""
+    pid_file = system.settings.directory / "command.pid"
+    script = 'echo $$ > "$0"; echo held; exec sleep 60'
+    with running([*wrapper, "sh", "-c", script, str(pid_file)]) as first:
         if not speaks(first, 30):
             raise BenchError(f"{system.name}: a free lock was not granted")
-        with running([*lock, "echo", "next"]) as second:
+        victim = first.pid if kill_wrapper else int(pid_file.read_text())
+        with running([*wrapper, "echo", "next"]) as second:
             if speaks(second, 0.3):
                 raise BenchError(f"{system.name}: two commands ran under one lock")
             start = time.perf_counter()
-            os.kill(first.pid, signal.SIGKILL)
+            os.kill(victim, signal.SIGKILL)
             if not speaks(second, 30):
                 raise BenchError(f"{system.name}: the lock of a killed holder was not passed on")
-            return {"holder": (time.perf_counter() - start) * 1000}
+            return (time.perf_counter() - start) * 1000
+
+
+def holder(system: System, _seconds: float) -> Figures:
+    lock = system.lock_command(f"holder-{time.monotonic_ns()}")
+    return {"holder": hand_over_ms(system, lock, kill_wrapper=True)}
+
+
+def standby(system: System, _seconds: float) -> Figures:
+    elect = system.elect_command(f"standby-{time.monotonic_ns()}")
+    return {"standby": hand_over_ms(system, elect, kill_wrapper=False)}
 
 
 def command(system: System, _seconds: float) -> Figures:
@@ -122,6 +135,7 @@ PARTS = {
     "latency": Part(latency, UNDER_LOAD),
     "command": Part(command, {"baton": 5, "etcd": 5, "flock": 5}),
     "holder": Part(holder, {"baton": 5, "etcd": 1}),
+    "standby": Part(standby, {"baton": 9, "etcd": 9}),
     "killed": Part(killed, {"baton": 5, "zookeeper": 3, "etcd": 3}),
     "hung": Part(hung, {"baton": 5, "zookeeper": 1, "etcd": 3}),
     "memory": Part(memory, {"baton": 1, "redis": 1}),

@@ -23,6 +23,7 @@ ROWS = {
     "killed": Row("coordinator killed → next grant (ms)", factors={"zookeeper": 10}),
     "hung": Row("coordinator hung → next grant (ms)", limit=1000),
     "holder": Row("wrapper killed → next holder runs (ms)", factors={"etcd": 50}),
+    "standby": Row("leader's command ends → standby's runs (ms)", limit=50),
     "command": Row("`lock x true` (ms)", factors={"etcd": 3}),
     "idle": Row("idle memory of a node (MB)", limit=8),
     "memory": Row("bytes per lock, at a million", limit=200),

@@ -43,6 +43,10 @@ class System:
         """What to put before a command to run it under a lock."""
         raise NotImplementedError
 
+    def elect_command(self, name: str) -> list[str]:
+        """The same, to run it while leader."""
+        return self.lock_command(name)
+
     def warm_up(self) -> None:
         self.load(clients=16, duration_ms=200)
 
@@ -116,6 +120,9 @@ class Baton(System):
         leader = self.leader()
         servers = sorted(self.servers, key=lambda server: server is not leader)
         return [BATON, "lock", "--servers", ",".join(s.address for s in servers), name, "--"]
+
+    def elect_command(self, name: str) -> list[str]:
+        return [BATON, "elect", *self.lock_command(name)[2:]]
 
 
 class Floor(System):
