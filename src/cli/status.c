@@ -129,7 +129,8 @@ static int show(const struct survey *survey, bool json, bool waited)
     else
         print_report(survey->reports[0]);
     if (waited && !survey_is_safe(survey))
-        return cli_fail(EXIT_UNAVAILABLE, "timed out: not every node is an active member");
+        return cli_fail(EXIT_UNAVAILABLE,
+                        "timed out: not every node is an active member that can vote");
     return report_is_active(survey->reports[0]) ? 0 : EXIT_UNAVAILABLE;
 }
 

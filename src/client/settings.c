@@ -41,14 +41,30 @@ static const char *const TLS_VARIABLES[TLS_FILE_KINDS] = {[TLS_KEY] = "BATON_KEY
                                                           [TLS_CERT_KEY] = "BATON_TLS_KEY",
                                                           [TLS_CA] = "BATON_TLS_CA"};
 
+struct filed_settings {
+    const char *file;
+    struct client_settings settings;
+};
+
+static bool set_tls_file(struct filed_settings *f, enum tls_file kind, const char *value,
+                         struct error *err)
+{
+    struct tls_files *tls = &f->settings.tls;
+    if (tls_files_has(tls, kind))
+        return error_set(err, "%s is set twice; keep one", tls_file_name(kind));
+    if (strcmp(value, CLIENT_NO_KEY) == 0)
+        return tls_files_set(tls, kind, value, err);
+    return config_file_path(f->file, value, tls->paths[kind], err);
+}
+
 static bool on_setting(void *context, const char *key, const char *value, struct error *err)
 {
-    struct client_settings *settings = context;
+    struct filed_settings *filed = context;
     if (strcmp(key, "servers") == 0)
-        return add_servers(settings, value, err);
+        return add_servers(&filed->settings, value, err);
     for (enum tls_file kind = 0; kind < TLS_FILE_KINDS; kind++) {
         if (TLS_VARIABLES[kind] && strcmp(key, tls_file_name(kind)) == 0)
-            return tls_files_set(&settings->tls, kind, value, err);
+            return set_tls_file(filed, kind, value, err);
     }
     return error_set(err,
                      "there is no setting '%s'; there are servers, key, tls-cert, tls-key and "
@@ -101,13 +117,13 @@ static bool read_file(struct client_settings *out, struct error *err)
         path = CLIENT_CONFIG_PATH;
     if (!path || (out->server_count > 0 && names_all(&out->tls)))
         return true;
-    struct client_settings filed = {0};
+    struct filed_settings filed = {.file = path};
     if (!config_file_read(path, on_setting, &filed, err))
         return false;
-    fill_gaps(&out->tls, &filed.tls);
+    fill_gaps(&out->tls, &filed.settings.tls);
     if (out->server_count == 0) {
-        out->server_count = filed.server_count;
-        memcpy(out->servers, filed.servers, sizeof out->servers);
+        out->server_count = filed.settings.server_count;
+        memcpy(out->servers, filed.settings.servers, sizeof out->servers);
     }
     return true;
 }

@@ -119,10 +119,10 @@ bool roster_parse_node(const char *text, struct node_entry *node, struct error *
     struct bytes name = {text, (size_t)(address - text)};
     if (!*address++)
         return error_set(err, "'%s' is not NAME=HOST:PORT", text_show_string(text).text);
-    while (name.size > 0 && name.data[name.size - 1] == ' ')
+    while (name.size > 0 && isblank((unsigned char)name.data[name.size - 1]))
         name.size--;
     return roster_parse_name(name, node->name, err) &&
-           address_parse(address + strspn(address, " "), DEFAULT_PORT, &node->address, err);
+           address_parse(address + strspn(address, " \t"), DEFAULT_PORT, &node->address, err);
 }
 
 void roster_put(struct buffer *out, const struct roster *r)

@@ -272,6 +272,7 @@ void store_on_written(struct store *s, const char *failure)
         problem_clear(&s->problem);
     }
     s->base_saved |= s->base_in_image && !failure;
+    s->failing = failure != NULL;
     s->writing = false;
 }
 

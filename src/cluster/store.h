@@ -29,6 +29,7 @@ struct store {
     bool base_saved, base_in_image;
     struct buffer image;
     struct mono_time since; /* When the write began, or after a failure when to try again. */
+    bool failing;           /* The last write did. */
     struct problem problem;
 };
 

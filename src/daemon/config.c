@@ -140,8 +140,19 @@ static bool set_key(struct config *config, const struct config_key *key, const c
 
 struct loading {
     struct config *config;
+    const char *file;
     uint64_t flagged, filed; /* One bit for each key. */
 };
+
+static bool set_from_file(const struct loading *loading, const struct config_key *key,
+                          const char *value, struct error *err)
+{
+    char path[PATH_MAX];
+    if (strcmp(key->value, "FILE") != 0 && strcmp(key->value, "DIR") != 0)
+        return set_key(loading->config, key, value, err);
+    return config_file_path(loading->file, value, path, err) &&
+           set_key(loading->config, key, path, err);
+}
 
 static bool on_line(void *context, const char *name, const char *value, struct error *err)
 {
@@ -156,7 +167,7 @@ static bool on_line(void *context, const char *name, const char *value, struct e
         if ((loading->filed & bit) && !key->repeats)
             return error_set(err, "%s is set twice; keep one", name);
         loading->filed |= bit;
-        return (loading->flagged & bit) || set_key(loading->config, key, value, err) ||
+        return (loading->flagged & bit) || set_from_file(loading, key, value, err) ||
                error_wrap(err, "%s", name);
     }
     return error_set(err, "there is no key '%s'; 'baton serve --help' lists them",
@@ -237,7 +248,7 @@ bool config_load(struct config *config, const char *path, const struct config_fl
     *config = (struct config){
         .settings = {.failure_timeout = span_ms(500), .mutex = "central", .election = "bully"}};
     time_config_init(&config->time);
-    struct loading loading = {.config = config};
+    struct loading loading = {.config = config, .file = path};
     for (size_t i = 0; i < flag_count; i++) {
         loading.flagged |= UINT64_C(1) << (flags[i].key - CONFIG_KEYS);
         if (!set_key(config, flags[i].key, flags[i].value, err))

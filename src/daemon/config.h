@@ -17,7 +17,7 @@ struct config {
 
 struct config_key {
     const char *name;
-    const char *value; /* What to call it in --help. */
+    const char *value; /* What to call it in --help. FILE and DIR make it a path. */
     const char *help;
     /* NULL for a file of `tls`, or a key of the time service. */
     bool (*set)(struct config *config, const char *value, struct error *err);

@@ -109,9 +109,11 @@ void status_put(struct buffer *out, enum resp_version version, const struct node
     resp_put_int_field(out, "locks", (int64_t)table_count(&n->ledger.book.table));
     resp_put_int_field(out, "waiters", (int64_t)queues_waiters(&n->ledger.book.queues));
     resp_put_int_field(out, "quarantine_ms", span_to_ms_up(book_quarantine_left(&n->ledger.book)));
+    /* A node that cannot write cannot vote, so the cluster may have none to spare. */
     resp_put_int_field(out, "safe_to_stop",
-                       working && (links_present(&n->links, view) & views_staying(&n->views)) ==
-                                      roster->nodes);
+                       working && !n->store.failing &&
+                           (links_present(&n->links, view) & views_staying(&n->views)) ==
+                               roster->nodes);
     resp_put_text(out, "problems");
     put_problems(out, n);
     resp_put_text(out, "nodes");

@@ -168,6 +168,7 @@ def test_locks_go_on_with_a_full_disk(cluster):
     node = cluster.await_coordinator("c")
     resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
     assert "cannot write to the data directory" in exercise_raft(cluster, node)
+    assert not node.status()["safe_to_stop"]
     resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     wait_until(lambda: node.status()["problems"] == [], "the problem to clear")
 

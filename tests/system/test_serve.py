@@ -1,10 +1,11 @@
 """Starting a node: its settings, and its data directory."""
+import re
 import shutil
 import subprocess
 
 import pytest
 
-from harness import baton, free_port, wait_until
+from harness import BATON, ROOT, baton, free_port, wait_until
 
 
 def refusal(node):
@@ -44,6 +45,11 @@ def test_a_wrong_option_is_named(options, cause):
     ("weight", "expected KEY = VALUE"),
     ("name = b", "set twice"),
     ("failure-timeout = soon", "not a duration"),
+    ("data = ~/baton", "not a plain path"),
+    ("data = $STATE_DIRECTORY", "not a plain path"),
+    ("data = \u201c/var/lib/baton\u201d", "not a plain path"),
+    ('data = "/var/lib/baton', "not a plain path"),
+    ("weight # = 1", "expected KEY = VALUE"),
 ])
 def test_a_wrong_config_line_is_named(tmp_path, line, cause):
     path = tmp_path / "baton.conf"
@@ -62,6 +68,39 @@ def test_a_config_file_as_windows_saves_it(make_cluster, tmp_path):
     node.start()
     wait_until(lambda: node.status().get("state") == "active", "the node")
     assert 7 in node.status()["nodes"][0]
+
+
+@pytest.mark.parametrize("line, directory", [
+    ('data = "{}/a #1"  # quoted', "a #1"),
+    ("data\u00a0=\u00a0{}/a", "a"),
+    ("data = 'beside it'", "beside it"),
+])
+def test_a_path_in_a_config_file(make_cluster, tmp_path, line, directory):
+    node = make_cluster(1)["a"]
+    path = tmp_path / "baton.conf"
+    path.write_text(f'name = "a"\nnode = a\t=\t{node.address}\n{line.format(tmp_path)}\n')
+    node.command = lambda: [BATON, "serve", "--config", path]
+    node.start()
+    wait_until((tmp_path / directory / "state").exists, "the data directory")
+    wait_until(node.status, "the node")
+
+
+def test_a_key_beside_the_config_files(make_cluster, tmp_path):
+    node = make_cluster(1)["a"]
+    assert baton("keygen", tmp_path / "secret").returncode == 0
+    (tmp_path / "baton.conf").write_text("key = secret\n")
+    (tmp_path / "client.conf").write_text(f'servers =\u00a0{node.address}\nkey = "secret"\n')
+    node.options += ["--config", tmp_path / "baton.conf"]
+    node.start()
+    env = {"BATON_CLIENT_CONFIG": str(tmp_path / "client.conf")}
+    assert baton("status", "--timeout", "20s", env=env).returncode == 0
+
+
+def test_every_key_is_in_the_reference():
+    keys = set(re.findall(r"^  --([a-z-]+)", baton("serve", "--help").stdout, re.MULTILINE))
+    reference = (ROOT / "docs" / "configuration.md").read_text()
+    described = set(re.findall(r"^\| `([a-z-]+)[ `]", reference, re.MULTILINE))
+    assert keys - described == {"config", "check"}
 
 
 def test_a_directory_or_a_port_in_use(single, tmp_path):
