@@ -150,9 +150,11 @@ def listing(system: System) -> Figures:
 
 def held(rig: Rig) -> Cases:
     def measure(count: int) -> Figures:
-        return {"taken/s": fill(system, count), "largest node (MB)": largest_mb(system),
-                "cycles/s beside them": rate(system, clients=64), **listing(system),
-                "coordinator killed → next grant (ms)": failover_ms(system, signal.SIGKILL)}
+        figures = {"taken/s": fill(system, count), "largest node (MB)": largest_mb(system),
+                   "cycles/s beside them": rate(system, clients=64), **listing(system),
+                   "killed → next grant (ms)": failover_ms(system, signal.SIGKILL)}
+        fill(system, count)
+        return {**figures, "hung → next grant (ms)": failover_ms(system, signal.SIGSTOP)}
 
     system = rig.start()
     return {f"{count:,}": functools.partial(measure, count) for count in (1000, 100_000, 1_000_000)}

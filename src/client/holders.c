@@ -32,47 +32,75 @@ static struct span span_of(const struct resp_item *ms)
     return span_ms(ms->number > 0 && ms->number < INT64_MAX / NS_PER_MS ? ms->number : 0);
 }
 
-static void read_field(struct claimant *c, struct bytes key, const struct resp_item *value)
+static bool is(struct bytes key, const char *name)
 {
-    const struct {
-        struct bytes key;
-        int64_t *number;
-        struct span *span;
-        struct bytes *text;
-    } fields[] = {
-        {bytes_of("token"), .number = &c->token}, {bytes_of("ttl_ms"), .span = &c->ttl},
-        {bytes_of("left_ms"), .span = &c->left},  {bytes_of("state"), .text = &c->state},
-        {bytes_of("age_ms"), .span = &c->age},    {bytes_of("mode"), .text = &c->mode},
-        {bytes_of("slots"), .number = &c->slots}, {bytes_of("weight"), .number = &c->weight},
-        {bytes_of("value"), .text = &c->value},   {bytes_of("owner"), .text = &c->owner},
-        {bytes_of("host"), .text = &c->host},     {bytes_of("pid"), .number = &c->pid},
-        {bytes_of("label"), .text = &c->label},
-    };
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        if (!bytes_equal(key, fields[i].key))
-            continue;
-        if (fields[i].number && value->kind == RESP_INT)
-            *fields[i].number = value->number;
-        if (fields[i].span && value->kind == RESP_INT)
-            *fields[i].span = span_of(value);
-        if (fields[i].text && value->kind == RESP_STRING)
-            *fields[i].text = value->text;
-        return;
-    }
+    return bytes_equal(key, bytes_of(name));
+}
+
+/* Takes a map's next key and value. The items of a value that is a list are left in `items`. */
+static bool take_field(struct bytes *map, struct bytes *key, struct resp_item *value,
+                       struct bytes *items)
+{
+    struct resp_item name;
+    if (!take(map, RESP_STRING, &name) || resp_take(map, value) != RESP_OK)
+        return false;
+    *key = name.text;
+    *items = *map;
+    for (int64_t i = 0; value->kind == RESP_ARRAY && i < value->number; i++)
+        if (resp_take_value(map, &(struct bytes){0}) != RESP_OK)
+            return false;
+    items->size -= map->size;
+    return true;
+}
+
+static void read_number(struct claimant *c, struct bytes key, const struct resp_item *value)
+{
+    if (is(key, "token"))
+        c->token = value->number;
+    else if (is(key, "ttl_ms"))
+        c->ttl = span_of(value);
+    else if (is(key, "left_ms"))
+        c->left = span_of(value);
+    else if (is(key, "age_ms"))
+        c->age = span_of(value);
+    else if (is(key, "slots"))
+        c->slots = value->number;
+    else if (is(key, "weight"))
+        c->weight = value->number;
+    else if (is(key, "pid"))
+        c->pid = value->number;
+}
+
+static void read_text(struct claimant *c, struct bytes key, struct bytes text)
+{
+    if (is(key, "state"))
+        c->state = text;
+    else if (is(key, "mode"))
+        c->mode = text;
+    else if (is(key, "value"))
+        c->value = text;
+    else if (is(key, "owner"))
+        c->owner = text;
+    else if (is(key, "host"))
+        c->host = text;
+    else if (is(key, "label"))
+        c->label = text;
 }
 
 bool claimant_take(struct bytes *list, struct claimant *out)
 {
-    struct resp_item map, key, item;
-    struct bytes value;
+    struct resp_item map, value;
+    struct bytes key, items;
     *out = (struct claimant){0};
     if (!take(list, RESP_ARRAY, &map))
         return false;
     for (int64_t i = 0; i < map.number; i += 2) {
-        if (!take(list, RESP_STRING, &key) || resp_take_value(list, &value) != RESP_OK)
+        if (!take_field(list, &key, &value, &items))
             return false;
-        resp_take(&value, &item);
-        read_field(out, key.text, &item);
+        if (value.kind == RESP_INT)
+            read_number(out, key, &value);
+        else if (value.kind == RESP_STRING)
+            read_text(out, key, value.text);
     }
     return true;
 }
@@ -146,6 +174,29 @@ enum client_result holders_revoke(struct client *c, struct bytes name, int64_t t
     return result;
 }
 
+static bool take_lock(struct bytes *list, struct listed_lock *lock)
+{
+    struct resp_item map, value;
+    struct bytes key, items;
+    *lock = (struct listed_lock){.whole = *list};
+    if (!take(list, RESP_ARRAY, &map))
+        return false;
+    for (int64_t i = 0; i < map.number; i += 2) {
+        if (!take_field(list, &key, &value, &items))
+            return false;
+        if (is(key, "name"))
+            lock->name = value.text;
+        else if (is(key, "holders"))
+            lock->holders = items;
+        else if (is(key, "waiters"))
+            lock->waiters = items;
+        else if (is(key, "waiting"))
+            lock->waiting = value.number;
+    }
+    lock->whole.size -= list->size;
+    return true;
+}
+
 /* Moves `cursor` on, to 0 after the last page. */
 static enum client_result list_page(struct client *c, struct bytes prefix, int64_t *cursor,
                                     lock_visitor *visit, void *context)
@@ -155,21 +206,15 @@ static enum client_result list_page(struct client *c, struct bytes prefix, int64
                                   bytes_of(digits.text)};
     struct call call = call_of(words, COUNT_OF(words), span_ms(FAILOVER_WAIT_MS));
     struct resp_item item;
-    struct bytes rest, map;
+    struct bytes rest;
     enum client_result result = ask(c, &call, NO_INTERRUPT, RESP_ARRAY, &item, &rest);
     if (result != CLIENT_OK)
         return result;
     if (!take(&rest, RESP_STRING, &item) || !text_to_int(item.text, cursor) ||
         !take(&rest, RESP_ARRAY, &item))
         return strange_reply(c);
-    while (resp_take_value(&rest, &map) == RESP_OK) {
-        struct listed_lock lock = {.name = report_text(map, "name"),
-                                   .holders = report_items(map, "holders"),
-                                   .waiters = report_items(map, "waiters"),
-                                   .waiting = report_number(map, "waiting"),
-                                   .whole = map};
+    for (struct listed_lock lock; take_lock(&rest, &lock);)
         visit(context, &lock);
-    }
     return CLIENT_OK;
 }
 
