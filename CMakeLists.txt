@@ -27,7 +27,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-foreach(package raft libuv inih jansson libxxhash zlib nettle gnutls)
+foreach(package raft libuv inih jansson libxxhash zlib nettle gnutls libmicrohttpd)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
@@ -42,7 +42,7 @@ endfunction()
 
 baton_folder(base m)
 
-baton_folder(os baton_base PkgConfig::zlib PkgConfig::inih Threads::Threads)
+baton_folder(os baton_base PkgConfig::zlib PkgConfig::inih Threads::Threads ${CMAKE_DL_LIBS})
 
 baton_folder(wire baton_base)
 
@@ -51,7 +51,7 @@ baton_folder(report baton_os baton_wire csv PkgConfig::jansson)
 baton_folder(gnss baton_base PkgConfig::jansson)
 
 # GnuTLS is loaded when it is needed, so only its headers are used here.
-baton_folder(tls baton_os baton_wire PkgConfig::nettle ${CMAKE_DL_LIBS})
+baton_folder(tls baton_os baton_wire PkgConfig::nettle)
 target_include_directories(baton_tls SYSTEM PUBLIC ${gnutls_INCLUDE_DIRS})
 
 baton_folder(client baton_tls)
@@ -66,7 +66,12 @@ baton_folder(lock baton_ledger)
 
 baton_folder(node baton_time baton_lock)
 
-baton_folder(daemon baton_node baton_gnss baton_tls PkgConfig::libuv)
+# libmicrohttpd is loaded like GnuTLS. The assembler builds the status page's files in.
+baton_folder(daemon baton_node baton_gnss baton_report baton_tls PkgConfig::libuv)
+target_include_directories(baton_daemon SYSTEM PRIVATE ${libmicrohttpd_INCLUDE_DIRS})
+file(GLOB page_files src/daemon/http/page/*)
+set_source_files_properties(src/daemon/http/assets.c PROPERTIES OBJECT_DEPENDS "${page_files}"
+  COMPILE_DEFINITIONS PAGE_DIRECTORY="${PROJECT_SOURCE_DIR}/src/daemon/http/page")
 
 baton_folder(sim baton_node)
 

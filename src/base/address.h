@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-enum { DEFAULT_PORT = 7420, HOST_MAX = 253 };
+enum { DEFAULT_PORT = 7420, HTTP_DEFAULT_PORT = 7480, HOST_MAX = 253 };
 
 struct address {
     char host[HOST_MAX + 1]; /* An IPv6 address has no brackets here. */

@@ -23,15 +23,15 @@ static const char HELP[] =
     "Usage: baton dev [OPTIONS] [-- SERVE-OPTION...]\n"
     "\n"
     "Runs a throw-away cluster on this machine until Ctrl-C, then deletes its data. Once it is\n"
-    "ready, this prints the BATON_SERVERS to use; the nodes log to standard error. Kill a node to\n"
-    "see a failover: it is started again after 3s.\n"
+    "ready, this prints the BATON_SERVERS to use, and where each node's status page is; the nodes\n"
+    "log to standard error. Kill a node to see a failover: it is started again after 3s.\n"
     "\n"
     "      --nodes N            1 to 9 (default: 3)\n"
     "      --port PORT          the first node's port, and the others count up from it; 0 takes\n"
     "                           any free ports (default: 7420, where clients look by default)\n"
     "      --skew DURATION      pretend that the nodes' clocks are off by up to this, and run off\n"
     "                           by up to 100ppm; 'baton status' shows how closely they agree\n"
-    "      --json               print the servers, and each node's name, address and pid, as JSON\n"
+    "      --json               as JSON: the servers, and each node's name, address, page and pid\n"
     "\n"
     "Examples:\n"
     "  baton dev\n"
@@ -46,9 +46,14 @@ static const struct option OPTIONS[] = {
     {0},
 };
 
-struct dev_node {
-    char name[2], address[sizeof "127.0.0.1:65535"];
+struct dev_port {
+    char address[sizeof "127.0.0.1:65535"];
     int reservation;
+};
+
+struct dev_node {
+    char name[2];
+    struct dev_port wire, http;
     pid_t pid; /* 0 while it is down. */
     struct mono_time restart_at;
 };
@@ -66,13 +71,13 @@ struct dev {
 
 /* A socket that is bound but does not listen keeps the port from being handed to an outgoing
  * connection, and still lets the node listen on it. */
-static bool reserve_port(struct dev_node *node, int port, struct error *err)
+static bool reserve_port(struct dev_port *p, int port, struct error *err)
 {
     struct sockaddr_in address = {.sin_family = AF_INET,
                                   .sin_port = htons((uint16_t)port),
                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     socklen_t size = sizeof address;
-    int fd = node->reservation = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int fd = p->reservation = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
         bind(fd, (struct sockaddr *)&address, size) != 0 ||
         getsockname(fd, (struct sockaddr *)&address, &size) != 0)
@@ -80,8 +85,17 @@ static bool reserve_port(struct dev_node *node, int port, struct error *err)
                          "cannot use port %d: %s; choose another with --port, or any with "
                          "--port 0",
                          port, strerror(errno));
-    snprintf(node->address, sizeof node->address, "127.0.0.1:%u", ntohs(address.sin_port));
+    snprintf(p->address, sizeof p->address, "127.0.0.1:%u", ntohs(address.sin_port));
     return true;
+}
+
+/* No client looks for the page, so any port will do if its usual one is taken. */
+static bool reserve_page(struct dev_port *p, int port, struct error *err)
+{
+    if (reserve_port(p, port, err))
+        return true;
+    close(p->reservation);
+    return reserve_port(p, 0, err);
 }
 
 static bool prepare(struct dev *d, int first_port, struct error *err)
@@ -89,9 +103,10 @@ static bool prepare(struct dev *d, int first_port, struct error *err)
     for (int i = 0; i < d->count; i++) {
         struct dev_node *node = &d->nodes[i];
         node->name[0] = (char)('a' + i);
-        if (!reserve_port(node, first_port ? first_port + i : 0, err))
+        if (!reserve_port(&node->wire, first_port ? first_port + i : 0, err) ||
+            !reserve_page(&node->http, first_port == DEFAULT_PORT ? HTTP_DEFAULT_PORT + i : 0, err))
             return false;
-        buffer_printf(&d->servers, "%s%s", i ? "," : "", node->address);
+        buffer_printf(&d->servers, "%s%s", i ? "," : "", node->wire.address);
     }
     if (!realpath("/proc/self/exe", d->program))
         return error_set(err, "cannot find this program in /proc: %s", strerror(errno));
@@ -111,12 +126,13 @@ static _Noreturn void run_node(struct dev *d, struct dev_node *node)
     char skew[64], drift[64];
     snprintf(skew, sizeof skew, "--clock-skew=%.0fns", share * (double)d->skew.ns);
     snprintf(drift, sizeof drift, "--clock-drift=%.0fppm", d->skew.ns ? share * 100 : 0);
-    char *own[] = {d->program, "serve", "--name", node->name, "--data", data.data, skew, drift};
+    char *own[] = {d->program, "serve",  "--name",           node->name, "--data",
+                   data.data,  "--http", node->http.address, skew,       drift};
     char **argv = mem_alloc(sizeof own + (d->count + d->serve_option_count + 1) * sizeof *argv);
     char **next = mempcpy(argv, own, sizeof own);
     for (int i = 0; i < d->count; i++) {
         struct buffer founder = {0};
-        buffer_printf(&founder, "--node=%s=%s", d->nodes[i].name, d->nodes[i].address);
+        buffer_printf(&founder, "--node=%s=%s", d->nodes[i].name, d->nodes[i].wire.address);
         *next++ = founder.data;
     }
     memcpy(next, d->serve_options, d->serve_option_count * sizeof *argv);
@@ -140,7 +156,7 @@ static struct mono_time start_nodes(struct dev *d)
             if (pid < 0)
                 cli_say("cannot start node %s: %s", node->name, strerror(errno));
             else
-                cli_say("node %s is process %d, on %s", node->name, pid, node->address);
+                cli_say("node %s is process %d, on %s", node->name, pid, node->wire.address);
             node->pid = pid > 0 ? pid : 0;
             node->restart_at = mono_add(os_now(), span_ms(RESTART_MS));
         }
@@ -179,10 +195,13 @@ static void announce(const struct dev *d, bool json)
     if (json) {
         json_t *nodes = json_array();
         for (const struct dev_node *node = d->nodes; node < d->nodes + d->count; node++)
-            json_array_append_new(nodes, json_pack("{ss ss si}", "name", node->name, "address",
-                                                   node->address, "pid", node->pid));
+            json_array_append_new(nodes, json_pack("{ss ss ss+ si}", "name", node->name, "address",
+                                                   node->wire.address, "page", "http://",
+                                                   node->http.address, "pid", node->pid));
         cli_print_json(json_pack("{ss so}", "servers", d->servers.data, "nodes", nodes));
     } else {
+        for (const struct dev_node *node = d->nodes; node < d->nodes + d->count; node++)
+            cli_say("node %s shows its status at http://%s/", node->name, node->http.address);
         cli_say("ready; try 'baton lock demo date' in another terminal, after:");
         printf("export BATON_SERVERS=%s\n", d->servers.data);
     }
@@ -236,7 +255,8 @@ static void clean_up(const struct dev *d)
     for (const struct dev_node *node = d->nodes; node < d->nodes + d->count; node++) {
         if (node->pid != 0)
             waitpid(node->pid, NULL, 0);
-        close(node->reservation);
+        close(node->wire.reservation);
+        close(node->http.reservation);
     }
     if (nftw(d->directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS) != 0)
         cli_say("cannot delete %s: %s", text_show_string(d->directory).text, strerror(errno));

@@ -55,6 +55,14 @@ static bool set_listen(struct config *config, const char *value, struct error *e
     return address_parse(value, DEFAULT_PORT, &config->listen, err);
 }
 
+static bool set_http(struct config *config, const char *value, struct error *err)
+{
+    if (value[strspn(value, ":0123456789")] == '\0') /* "7480" would be taken for a host. */
+        return error_set(err, "'%s' is not HOST:PORT, such as 127.0.0.1:%d", value,
+                         HTTP_DEFAULT_PORT);
+    return address_parse(value, HTTP_DEFAULT_PORT, &config->http, err);
+}
+
 static bool set_weight(struct config *config, const char *value, struct error *err)
 {
     return text_parse_int(value, -WEIGHT_MAX, WEIGHT_MAX, &config->settings.weight, err);
@@ -109,6 +117,8 @@ const struct config_key CONFIG_KEYS[] = {
      false},
     {"tls-key", "FILE", "its private key", NULL, false},
     {"tls-ca", "FILE", "the CAs of the nodes and the clients", NULL, false},
+    {"http", "HOST:PORT", "serve the status page, /metrics and /healthz (default: off)", set_http,
+     false},
     {"time-source", "URL", "repeated: where to get UTC (default: none; the nodes agree on a time)",
      NULL, true},
     {"max-drift", "RATE", "how far the clock's rate may stray (default: 15ppm)", NULL, false},

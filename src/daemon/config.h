@@ -11,6 +11,7 @@ struct config {
     struct settings settings;
     char data[PATH_MAX];
     struct address listen;
+    struct address http; /* Its port is 0 if there is none. */
     struct tls_files tls;
     struct time_config time;
 };

@@ -10,6 +10,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "daemon/http/http.h"
 #include "daemon/notify.h"
 #include "daemon/sockets.h"
 #include "daemon/storage.h"
@@ -28,6 +29,7 @@ struct daemon {
     struct storage storage;
     struct sockets sockets;
     struct time_driver *time;
+    struct http *http;
     uv_prepare_t turn;
     int alarm_fd;
     uv_poll_t alarm;
@@ -103,6 +105,7 @@ static void on_reload_signal(uv_signal_t *handle, int number)
     struct daemon *d = CONTAINER_OF(handle, struct daemon, reload);
     struct error err;
     gate_reload(&d->sockets.gate);
+    http_reload(d->http, &d->sockets.gate);
     if (time_driver_reload(d->time, &err))
         host_log(&d->node->host, "read the keys again");
     else
@@ -118,6 +121,7 @@ static void close_handle(uv_handle_t *handle, void *unused)
 
 static void close_all(struct daemon *d)
 {
+    http_close(d->http);
     sockets_close(&d->sockets);
     d->node->time.service = NULL;
     if (d->time)
@@ -155,21 +159,22 @@ static void on_turn(uv_prepare_t *turn)
 }
 
 /* Clients and strangers must not use up the descriptors that links and the data file need. */
-static size_t room_for_connections(void)
+static size_t room_for_connections(const struct config *config)
 {
     enum { MOST = CLIENTS_MAX + LOBBY_MAX, LEAST = 2 };
+    rlim_t spare = SPARE_DESCRIPTORS + (config->http.port ? HTTP_DESCRIPTORS : 0);
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
-    if (files.rlim_cur > MOST + SPARE_DESCRIPTORS)
+    if (files.rlim_cur > MOST + spare)
         return MOST;
-    return files.rlim_cur > SPARE_DESCRIPTORS + LEAST ? files.rlim_cur - SPARE_DESCRIPTORS : LEAST;
+    return files.rlim_cur > spare + LEAST ? files.rlim_cur - spare : LEAST;
 }
 
-static size_t room_for_strangers(void)
+static size_t room_for_strangers(const struct config *config)
 {
-    size_t quarter = (room_for_connections() + 3) / 4;
+    size_t quarter = (room_for_connections(config) + 3) / 4;
     return quarter < LOBBY_MAX ? quarter : LOBBY_MAX;
 }
 
@@ -189,7 +194,7 @@ static bool create_node(struct daemon *d, const struct config *config, struct er
         struct node_setup setup = {
             .settings = config->settings,
             .image = found ? &image : NULL,
-            .clients_max = room_for_connections() - room_for_strangers(),
+            .clients_max = room_for_connections(config) - room_for_strangers(config),
             .check_password = tls_files_any(&config->tls) ? gate_check_password : NULL,
             .log = log_line,
         };
@@ -237,8 +242,9 @@ static bool serve(struct daemon *d, const struct config *config, struct error *e
     int status = uv_loop_init(&d->loop);
     if (status != 0)
         return error_set(err, "cannot start the event loop: %s", uv_strerror(status));
-    bool listening =
-        sockets_listen(&d->sockets, &d->loop, &config->listen, err) && start_time(d, config, err);
+    bool listening = sockets_listen(&d->sockets, &d->loop, &config->listen, err) &&
+                     start_time(d, config, err) &&
+                     http_open(&d->http, &d->loop, &d->sockets.gate, config, err);
     if (listening) {
         start_handles(d);
         host_log(&d->node->host, "baton " BATON_VERSION " is listening on %s, with its data in %s",
@@ -250,6 +256,7 @@ static bool serve(struct daemon *d, const struct config *config, struct error *e
     }
     uv_run(&d->loop, UV_RUN_DEFAULT);
     uv_loop_close(&d->loop);
+    http_free(d->http);
     if (listening)
         close(d->alarm_fd);
     return listening;
@@ -265,16 +272,18 @@ bool daemon_check(const struct config *config, struct error *err)
         if (!sockets_resolve(&settings->founders[i].address, false, &found, err))
             return false;
     return sockets_resolve(&config->listen, secure, &found, err) &&
-           gate_check(&config->tls, settings->name, err) && time_driver_check(&config->time, err);
+           gate_check(&config->tls, settings->name, err) && time_driver_check(&config->time, err) &&
+           http_check(config, err);
 }
 
 bool daemon_run(const struct config *config, struct error *err)
 {
     struct daemon *d = mem_alloc(sizeof *d);
     d->storage = (struct storage){.on_saved = on_saved, .context = d};
-    bool served = create_node(d, config, err) &&
-                  gate_open(&d->sockets.gate, d->node, &config->tls, room_for_strangers(), err) &&
-                  serve(d, config, err);
+    bool served =
+        create_node(d, config, err) &&
+        gate_open(&d->sockets.gate, d->node, &config->tls, room_for_strangers(config), err) &&
+        serve(d, config, err);
     if (served && members_has_left(d->node) && !d->node->links.removed)
         served = error_set(err, "node %s is no longer in its cluster", config->settings.name);
     if (d->node) {

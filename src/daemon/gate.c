@@ -61,11 +61,11 @@ static void refuse_in_plain(struct pass *p, const char *reply, const char *why)
     shut_out(p, why);
 }
 
-static bool check_owner(const struct gate *g, const union socket_address *at,
-                        const union socket_address *to, struct error *err)
+static bool check_owner(int owners, const union socket_address *at, const union socket_address *to,
+                        struct error *err)
 {
     uid_t owner;
-    if (!socket_owner_find(g->owners, at, to, &owner, err))
+    if (!socket_owner_find(owners, at, to, &owner, err))
         return error_wrap(err, "its user is unknown");
     return owner == 0 || owner == geteuid() ||
            error_set(err,
@@ -74,17 +74,12 @@ static bool check_owner(const struct gate *g, const union socket_address *at,
                      owner, geteuid());
 }
 
-bool gate_admits_user(const struct gate *g, int fd, struct error *err)
+bool gate_admits_user(int owners, int fd, struct error *err)
 {
     union socket_address own = {0}, other = {0};
     getsockname(fd, &own.any, &(socklen_t){sizeof own});
     getpeername(fd, &other.any, &(socklen_t){sizeof other});
-    return check_owner(g, &other, &own, err);
-}
-
-bool gate_admits_password(const struct gate *g, struct bytes password)
-{
-    return tls_find_password(g->credentials, password) != NULL;
+    return check_owner(owners, &other, &own, err);
 }
 
 static void note_standing(struct pass *p)
@@ -157,7 +152,7 @@ struct channel *gate_on_accepted(struct pass *p, int fd)
     getpeername(fd, &p->other.any, &(socklen_t){sizeof p->other});
     if (!g->credentials) {
         struct error err;
-        if (gate_admits_user(g, fd, &err))
+        if (gate_admits_user(g->owners, fd, &err))
             p->channel->proof.access = ACCESS_OPERATOR;
         else
             p->objection = mem_strdup(err.text);
@@ -186,7 +181,7 @@ void gate_on_connected(struct pass *p)
     struct error err;
     if (p->tls)
         return;
-    if (check_owner(p->gate, &p->other, NULL, &err))
+    if (check_owner(p->gate->owners, &p->other, NULL, &err))
         p->channel->proof.access = ACCESS_OPERATOR;
     else
         shut_out(p, err.text);
@@ -400,7 +395,7 @@ bool gate_open(struct gate *g, struct node *node, const struct tls_files *files,
 
 bool gate_check_listener(struct gate *g, const union socket_address *at, struct error *err)
 {
-    return g->credentials || check_owner(g, at, NULL, err) || cannot_tell_users(err);
+    return g->credentials || check_owner(g->owners, at, NULL, err) || cannot_tell_users(err);
 }
 
 void gate_close(struct gate *g)

@@ -51,10 +51,9 @@ void gate_reload(struct gate *g);
 void gate_turn(struct gate *g);
 void gate_close(struct gate *g);
 
-/* For another listener that admits the same callers: the first on a node without credentials, the
- * second on one with them. */
-bool gate_admits_user(const struct gate *g, int fd, struct error *err);
-bool gate_admits_password(const struct gate *g, struct bytes password);
+/* Whether a node without credentials serves the caller on `fd`. `owners` is from
+ * socket_owner_open(). */
+bool gate_admits_user(int owners, int fd, struct error *err);
 
 void gate_add(struct gate *g, struct pass *p, struct channel *channel);
 void gate_remove(struct pass *p);

@@ -43,6 +43,16 @@ bool chain_append(struct chain *c, const gnutls_datum_t *der)
     return gnutls.x509_crt_import(c->all[c->count++], der, GNUTLS_X509_FMT_DER) >= 0;
 }
 
+bool chain_of_peer(struct chain *c, gnutls_session_t session, struct error *err)
+{
+    unsigned count = 0;
+    const gnutls_datum_t *ders = gnutls.certificate_get_peers(session, &count);
+    for (unsigned i = 0; ders && i < count; i++)
+        if (!chain_append(c, &ders[i]))
+            return error_set(err, "its certificates are malformed, or more than %d", CHAIN_MAX);
+    return true;
+}
+
 void chain_free(struct chain *c)
 {
     while (c->count > 0)

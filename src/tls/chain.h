@@ -22,6 +22,8 @@ void tls_wipe(struct buffer *secret);
 
 /* Start from all zeroes. Fails if `der` is malformed, or the chain is full. */
 bool chain_append(struct chain *c, const gnutls_datum_t *der);
+/* Appends what the other end has shown, which may be nothing. */
+bool chain_of_peer(struct chain *c, gnutls_session_t session, struct error *err);
 void chain_free(struct chain *c);
 
 /* The error begins "the certificate of NAME". */

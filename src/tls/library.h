@@ -33,6 +33,7 @@
     X(certificate_set_x509_trust_file)       \
     X(certificate_set_x509_trust_mem)        \
     X(certificate_verification_status_print) \
+    X(credentials_clear)                     \
     X(credentials_set)                       \
     X(deinit)                                \
     X(error_is_fatal)                        \

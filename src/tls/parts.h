@@ -6,7 +6,7 @@
 #include "tls/keys.h"
 
 struct tls_credentials {
-    unsigned users;
+    _Atomic unsigned users;
     struct shared_keys keys, client_keys;
     gnutls_psk_server_credentials_t key_lookup;
     gnutls_certificate_credentials_t certificates; /* NULL with neither tls-cert nor tls-ca. */

@@ -91,12 +91,8 @@ int tls_look_up_key(gnutls_session_t session, const char *id, gnutls_datum_t *se
 
 static bool read_chain(const struct tls *t, struct chain *chain, struct error *err)
 {
-    unsigned count = 0;
-    const gnutls_datum_t *ders = gnutls.certificate_get_peers(t->session, &count);
-    for (unsigned i = 0; ders && i < count; i++)
-        if (!chain_append(chain, &ders[i]))
-            return error_set(err, "its certificates are malformed, or more than %d", CHAIN_MAX);
-    return chain->count > 0 || !t->dialled || error_set(err, "it has no certificate");
+    return chain_of_peer(chain, t->session, err) &&
+           (chain->count > 0 || !t->dialled || error_set(err, "it has no certificate"));
 }
 
 static bool judge_chain(struct tls *t, const struct chain *chain, struct verdict *verdict)
