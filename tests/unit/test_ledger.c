@@ -65,12 +65,36 @@ TEST(a_gap_in_the_records_ends_the_view_at_once)
     assert_int_equal(call->outcome, OUTCOME_YES);
 }
 
+static void ignore_data(struct end *e, struct bytes data)
+{
+    (void)e, (void)data;
+}
+
+TEST(a_change_of_the_nodes_waits_for_an_active_view)
+{
+    struct machine *c = machine_named(world, "c");
+    machine_add(world, "d");
+    c->node->ledger.phase = LEDGER_GATHERING;
+    pass_ms(200);
+
+    static const struct end_handlers HANDLERS = {.on_data = ignore_data};
+    struct end *line = network_connect(world, &user->site, c);
+    line->handlers = &HANDLERS;
+    network_send(line, bytes_of("MEMBERS ADD d 127.0.0.1:7004\r\n"));
+    pass_ms(100);
+    assert_int_equal(c->node->store.roster.version, 0);
+    c->node->ledger.phase = LEDGER_ACTIVE;
+    pass_ms(700);
+    assert_int_equal(c->node->store.roster.version, 1);
+}
+
 #define LEDGER_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         LEDGER_TEST(a_member_that_sends_heartbeats_but_no_acknowledgements_is_dropped),
+        LEDGER_TEST(a_change_of_the_nodes_waits_for_an_active_view),
         LEDGER_TEST(a_gap_in_the_records_ends_the_view_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

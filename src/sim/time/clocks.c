@@ -122,7 +122,7 @@ static void draw_bytes(void *context, void *out, size_t size)
 static void log_line(void *context, const char *line)
 {
     const struct machine *m = ((struct machine_clocks *)context)->machine;
-    world_say(m->world, &m->site, "%s", line);
+    world_narrate(m->world, &m->site, "%s", line);
 }
 
 static void on_target(void *context, const struct time_target *target)
