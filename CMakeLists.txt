@@ -27,7 +27,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-foreach(package raft libuv inih jansson libxxhash zlib nettle gnutls libmicrohttpd)
+foreach(package raft libuv jansson libxxhash zlib nettle gnutls libmicrohttpd)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
@@ -42,7 +42,7 @@ endfunction()
 
 baton_folder(base m)
 
-baton_folder(os baton_base PkgConfig::zlib PkgConfig::inih Threads::Threads ${CMAKE_DL_LIBS})
+baton_folder(os baton_base PkgConfig::zlib Threads::Threads ${CMAKE_DL_LIBS})
 
 baton_folder(wire baton_base)
 
