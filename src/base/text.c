@@ -101,8 +101,13 @@ static struct bytes escape_one(struct bytes text, char piece[static 5])
 void text_escape(struct buffer *out, struct bytes text)
 {
     while (text.size > 0) {
-        char piece[5];
-        text = escape_one(text, piece);
+        size_t plain = 0;
+        while (plain < text.size && text.data[plain] >= ' ' && text.data[plain] <= '~' &&
+               text.data[plain] != '\\')
+            plain++;
+        char piece[5] = "";
+        buffer_append(out, text.data, plain);
+        text = plain > 0 ? bytes_skip(text, plain) : escape_one(text, piece);
         buffer_append(out, piece, strlen(piece));
     }
     *buffer_reserve(out, 1) = '\0';

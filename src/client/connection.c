@@ -97,9 +97,18 @@ static bool take_value(struct connection *c, struct bytes *value, struct error *
 {
     struct bytes rest = bytes_skip(buffer_bytes(&c->in), c->taken);
     *value = (struct bytes){0};
-    if (resp_take_value(&rest, value) == RESP_MALFORMED)
+    struct bytes unread = bytes_skip(rest, c->scanned);
+    if (c->scanned == 0)
+        c->wanted = 1;
+    enum resp_result result = resp_skip(&unread, &c->wanted);
+    if (result == RESP_MALFORMED)
         return error_set(err, "it is not a baton node");
-    c->taken += value->size;
+    c->scanned = rest.size - unread.size;
+    if (result == RESP_OK) {
+        *value = (struct bytes){rest.data, c->scanned};
+        c->taken += c->scanned;
+        c->scanned = 0;
+    }
     return true;
 }
 

@@ -11,8 +11,10 @@ struct connection {
     int fd;            /* -1 while closed. */
     struct buffer out; /* Append the command here, then call connection_flush(). */
     struct buffer in;
-    size_t taken;  /* How much of `in` has been handed out. */
-    bool greeting; /* The next reply is the one to our HELLO. */
+    size_t taken;   /* How much of `in` has been handed out. */
+    size_t scanned; /* Of the next value, so that a long one is not read again and again. */
+    int64_t wanted; /* Its items that are yet to come. */
+    bool greeting;  /* The next reply is the one to our HELLO. */
 
     struct tls *tls;    /* NULL for plaintext. */
     struct buffer wire; /* Encrypted, and to be written. */

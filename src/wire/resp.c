@@ -202,17 +202,24 @@ enum resp_result resp_take(struct bytes *in, struct resp_item *item)
     return result;
 }
 
+enum resp_result resp_skip(struct bytes *in, int64_t *wanted)
+{
+    while (*wanted > 0) {
+        struct resp_item item;
+        enum resp_result result = resp_take(in, &item);
+        if (result != RESP_OK)
+            return result;
+        *wanted += (item.kind == RESP_ARRAY ? item.number : 0) - 1;
+    }
+    return RESP_OK;
+}
+
 enum resp_result resp_take_value(struct bytes *in, struct bytes *value)
 {
     struct bytes rest = *in;
-    for (int64_t wanted = 1; wanted > 0; wanted--) {
-        struct resp_item item;
-        enum resp_result result = resp_take(&rest, &item);
-        if (result != RESP_OK)
-            return result;
-        if (item.kind == RESP_ARRAY)
-            wanted += item.number;
-    }
+    enum resp_result result = resp_skip(&rest, &(int64_t){1});
+    if (result != RESP_OK)
+        return result;
     *value = (struct bytes){in->data, in->size - rest.size};
     *in = rest;
     return RESP_OK;

@@ -41,5 +41,7 @@ enum resp_result { RESP_OK, RESP_INCOMPLETE, RESP_MALFORMED };
 enum resp_result resp_take(struct bytes *in, struct resp_item *item);
 /* The same for one whole value, with all that it contains. */
 enum resp_result resp_take_value(struct bytes *in, struct bytes *value);
+/* Skips `wanted` whole values. If the input ends first, call it again once more has come. */
+enum resp_result resp_skip(struct bytes *in, int64_t *wanted);
 /* Finds the value of `key` in a whole map. */
 bool resp_find(struct bytes map, const char *key, struct bytes *value);
