@@ -1,6 +1,7 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.21)
 project(baton VERSION 0.1.0 LANGUAGES C)
 
+option(BATON_PROGRAM "Build the program, as well as libbaton" ${PROJECT_IS_TOP_LEVEL})
 option(BATON_TESTS "Build the unit tests" OFF)
 option(BATON_SANITIZE "Build with ASan and UBSan" OFF)
 option(BATON_WERROR "Treat warnings as errors" OFF)
@@ -8,7 +9,7 @@ option(BATON_WERROR "Treat warnings as errors" OFF)
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-if(NOT CMAKE_BUILD_TYPE)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()
 
@@ -27,7 +28,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-foreach(package raft libuv jansson libxxhash zlib nettle gnutls libmicrohttpd)
+foreach(package zlib nettle gnutls)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
@@ -46,15 +47,26 @@ baton_folder(os baton_base PkgConfig::zlib Threads::Threads ${CMAKE_DL_LIBS})
 
 baton_folder(wire baton_base)
 
-baton_folder(report baton_os baton_wire csv PkgConfig::jansson)
-
-baton_folder(gnss baton_base PkgConfig::jansson)
-
 # GnuTLS is loaded when it is needed, so only its headers are used here.
 baton_folder(tls baton_os baton_wire PkgConfig::nettle)
 target_include_directories(baton_tls SYSTEM PUBLIC ${gnutls_INCLUDE_DIRS})
 
 baton_folder(client baton_tls)
+
+baton_folder(library baton_client)
+
+include(cmake/library.cmake)
+if(NOT BATON_PROGRAM)
+  return()
+endif()
+
+foreach(package raft libuv jansson libxxhash libmicrohttpd)
+  pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
+endforeach()
+
+baton_folder(report baton_os baton_wire csv PkgConfig::jansson)
+
+baton_folder(gnss baton_base PkgConfig::jansson)
 
 baton_folder(time baton_wire PkgConfig::nettle)
 

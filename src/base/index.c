@@ -43,8 +43,9 @@ void *index_next_between(const struct index *x, uint64_t least, uint64_t most, s
 void index_add(struct index *x, uint64_t hash, void *item)
 {
     /* Searches are shorter in a sparse index, and a small one can afford to be. */
-    if (++x->count * 4 > x->capacity * (x->capacity < SPARSE_BELOW ? 1 : 3))
+    if ((x->count + 1) * 4 > x->capacity * (x->capacity < SPARSE_BELOW ? 1 : 3))
         resize(x, x->capacity ? x->capacity * 2 : LEAST_CAPACITY);
+    x->count++;
     put(x, (struct index_slot){hash, item});
 }
 

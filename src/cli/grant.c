@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/remote.h"
-#include "client/lease.h"
 
 #define HELP_COMMON "      --json               print the result as JSON\n" HELP_SERVERS "\n"
 
@@ -49,8 +48,8 @@ static const struct option OPTIONS[] = {
 };
 
 struct step {
-    struct client *client;
-    struct bytes name;
+    struct baton *handle;
+    const char *name;
     int64_t token;
     struct span ttl;
     bool json;
@@ -70,53 +69,54 @@ static struct step prepare(int argc, char **argv, const struct option *options, 
     }
     if (argc - optind != 2)
         cli_usage_error("give the lock's name, and the token that 'baton acquire' printed");
-    s.name = remote_lock_name(argv[optind]);
+    s.name = remote_lock_name(argv[optind]).data;
     s.token = cli_int("the token", argv[optind + 1], 1, INT64_MAX);
-    s.client = remote_open(servers);
+    s.handle = remote_open_handle(servers);
     return s;
 }
 
 /* Takes over `value`, which goes under `key` in the JSON. */
-static int finish(struct step *s, enum client_result result, const char *key, json_t *value,
+static int finish(struct step *s, enum baton_status result, const char *key, json_t *value,
                   int lost_status)
 {
-    bool answered = result == CLIENT_OK || result == CLIENT_LOST;
-    int status = !answered ? remote_fail(s->client, result) : result == CLIENT_OK ? 0 : lost_status;
+    bool answered = result == BATON_OK || result == BATON_LOST;
+    int status = !answered ? remote_fail_call(result) : result == BATON_OK ? 0 : lost_status;
     if (answered && s->json)
-        remote_print_grant(s->name, s->token, key, value);
+        remote_print_grant(bytes_of(s->name), s->token, key, value);
     else
         json_decref(value);
-    client_free(s->client);
+    baton_close(s->handle);
     return status;
 }
 
-static void say_if_lost(const struct step *s, enum client_result result)
+static void say_if_lost(const struct step *s, enum baton_status result)
 {
-    if (result == CLIENT_LOST)
+    if (result == BATON_LOST)
         cli_say("token %" PRId64 " does not hold '%s'; it has run out, or was released", s->token,
-                text_show(s->name).text);
+                text_show_string(s->name).text);
 }
 
 int renew_main(int argc, char **argv)
 {
     struct step s = prepare(argc, argv, OPTIONS, RENEW_HELP);
-    struct mono_time expires = {0};
-    enum client_result result = grant_renew(s.client, s.name, s.token, s.ttl, &expires);
+    int64_t valid_ms = 0;
+    enum baton_status result =
+        baton_renew(s.handle, s.name, s.token, span_to_ms_up(s.ttl), &valid_ms);
     say_if_lost(&s, result);
-    return finish(&s, result, "valid_ms", remote_json_ms_until(expires), EXIT_LOST);
+    return finish(&s, result, "valid_ms", json_integer(valid_ms), EXIT_LOST);
 }
 
 int release_main(int argc, char **argv)
 {
     struct step s = prepare(argc, argv, OPTIONS + 1, RELEASE_HELP);
-    enum client_result result = grant_release(s.client, s.name, s.token);
+    enum baton_status result = baton_release(s.handle, s.name, s.token);
     say_if_lost(&s, result);
-    return finish(&s, result, "released", json_boolean(result == CLIENT_OK), 1);
+    return finish(&s, result, "released", json_boolean(result == BATON_OK), 1);
 }
 
 int check_main(int argc, char **argv)
 {
     struct step s = prepare(argc, argv, OPTIONS + 1, CHECK_HELP);
-    enum client_result result = grant_check(s.client, s.name, s.token);
-    return finish(&s, result, "held", json_boolean(result == CLIENT_OK), 1);
+    enum baton_status result = baton_check(s.handle, s.name, s.token);
+    return finish(&s, result, "held", json_boolean(result == BATON_OK), 1);
 }

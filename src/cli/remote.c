@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "library/failure.h"
 #include "os/clock.h"
 #include "report/json.h"
 #include "wire/limits.h"
@@ -19,6 +20,27 @@ struct client *remote_open(const char *servers)
         exit(cli_fail(EXIT_NOT_AUTHORISED, "%s", err.text));
     }
     return c;
+}
+
+static const char *tls_path(enum tls_file kind)
+{
+    return tls_files_has(&cli_tls_files, kind) ? cli_tls_files.paths[kind] : NULL;
+}
+
+struct baton *remote_open_handle(const char *servers)
+{
+    struct baton_options options = {.servers = servers,
+                                    .key = tls_path(TLS_KEY),
+                                    .tls_cert = tls_path(TLS_CERT),
+                                    .tls_key = tls_path(TLS_CERT_KEY),
+                                    .tls_ca = tls_path(TLS_CA)};
+    struct baton *handle;
+    enum baton_status status = baton_open(&options, &handle);
+    if (status == BATON_MISUSE)
+        cli_usage_error("%s", baton_error());
+    if (status != BATON_OK)
+        exit(remote_fail_call(status));
+    return handle;
 }
 
 struct bytes remote_lock_name(const char *text)
@@ -40,13 +62,18 @@ struct span remote_ttl(const char *text)
     return ttl;
 }
 
+int remote_fail_call(enum baton_status status)
+{
+    int exit_status = status == BATON_LOST             ? EXIT_LOST
+                      : status == BATON_DEADLOCK       ? EXIT_DEADLOCK
+                      : status == BATON_NOT_AUTHORISED ? EXIT_NOT_AUTHORISED
+                                                       : EXIT_UNAVAILABLE;
+    return cli_fail(exit_status, "%s", baton_error());
+}
+
 int remote_fail(const struct client *c, enum client_result result)
 {
-    int status = result == CLIENT_LOST             ? EXIT_LOST
-                 : result == CLIENT_DEADLOCK       ? EXIT_DEADLOCK
-                 : result == CLIENT_NOT_AUTHORISED ? EXIT_NOT_AUTHORISED
-                                                   : EXIT_UNAVAILABLE;
-    return cli_fail(status, "%s", client_error(c));
+    return remote_fail_call(failure_of_client(c, result));
 }
 
 json_t *remote_json_text(struct bytes text)

@@ -1,6 +1,7 @@
 /* What the subcommands that talk to a cluster share. */
 #pragma once
 
+#include "baton.h"
 #include "cli/cli.h"
 #include "client/client.h"
 
@@ -16,11 +17,13 @@ enum { OPTION_SERVERS = 256, OPTION_JSON, OPTION_TTL, OPTION_OWN };
 
 /* These exit with a usage error if the text is wrong. `servers` may be NULL. */
 struct client *remote_open(const char *servers);
+struct baton *remote_open_handle(const char *servers);
 struct bytes remote_lock_name(const char *text);
 struct span remote_ttl(const char *text);
 
 /* Prints the client's error, and returns the exit status for `result`. */
 int remote_fail(const struct client *c, enum client_result result);
+int remote_fail_call(enum baton_status status);
 
 /* A RESP3 value as JSON. Text that is not UTF-8 is escaped as for a terminal. */
 json_t *remote_json(struct bytes value);

@@ -3,16 +3,16 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <time.h>
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "client/now.h"
 #include "client/page_reader.h"
 #include "os/clock.h"
 
 enum { OPTION_PAGE = OPTION_OWN, OPTION_MAX_ERROR, OPTION_TIMEOUT };
-enum { EXIT_NO_TIME = 1, ANSWER_MS = 2000, POLL_MS = 50, ROUND_TRIPS = 3 };
+enum { EXIT_NO_TIME = 1, POLL_MS = 50, ROUND_TRIPS = 3 };
 
 #define HELP_PLACE                                                                                 \
     "      --page FILE          read this time page (default: BATON_TIME_PAGE; or, if no "         \
@@ -72,17 +72,6 @@ struct told {
     struct utc_time system; /* At the same moment. */
 };
 
-static const struct bytes NOW = {"NOW", 3};
-
-static enum client_result ask(struct client *c, const struct bytes *words, size_t count,
-                              struct reply *reply)
-{
-    client_begin(c, &(struct call){.words = words,
-                                   .word_count = count,
-                                   .deadline = mono_add(os_now(), span_ms(ANSWER_MS))});
-    return client_await(c, NO_INTERRUPT, reply);
-}
-
 static void load_settings(struct client_settings *settings, const char *servers)
 {
     struct error err;
@@ -96,24 +85,15 @@ struct time_answer time_ask_first(const char *servers, const struct bytes *words
     load_settings(&settings, servers);
     for (size_t i = 0;; i++) {
         struct time_answer a = {.client = remote_open(address_show(&settings.servers[i]).text)};
-        a.result = ask(a.client, words, count, &a.reply);
+        client_begin(a.client,
+                     &(struct call){.words = words,
+                                    .word_count = count,
+                                    .deadline = mono_add(os_now(), span_ms(NOW_ANSWER_MS))});
+        a.result = client_await(a.client, NO_INTERRUPT, &a.reply);
         if (a.result != CLIENT_UNAVAILABLE || i + 1 == settings.server_count)
             return a;
         client_free(a.client);
     }
-}
-
-/* The node read its clock at some moment of the round trip, which has ended just now. */
-static struct told read_reply(const struct reply *reply)
-{
-    struct told t = {.system = os_system_clock()};
-    int64_t trip_ns = mono_since(os_now(), reply->sent).ns;
-    t.time.now.ns = report_number(reply->value, "now_ns") + trip_ns / 2;
-    t.time.earliest.ns = report_number(reply->value, "earliest_ns");
-    t.time.latest.ns = report_number(reply->value, "latest_ns") + trip_ns + trip_ns / 100;
-    bool utc = bytes_is_word(report_text(reply->value, "reference"), "utc");
-    t.reference = utc ? REFERENCE_UTC : REFERENCE_CLUSTER;
-    return t;
 }
 
 static int64_t error_ns(const struct told *t)
@@ -123,26 +103,25 @@ static int64_t error_ns(const struct told *t)
     return below_ns > above_ns ? below_ns : above_ns;
 }
 
-/* The first round trip may include connecting, so this takes the best of a few. */
+/* The first round trip finds a node and connects to it. Then this takes the best of a few. */
 static int ask_node(const char *servers, struct told *t, struct error *err)
 {
-    struct time_answer a = time_ask_first(servers, &NOW, 1);
-    int status = 0;
-    if (a.result == CLIENT_OK) {
-        *t = read_reply(&a.reply);
-        for (int i = 1; i < ROUND_TRIPS && ask(a.client, &NOW, 1, &a.reply) == CLIENT_OK; i++) {
-            struct told again = read_reply(&a.reply);
-            *t = error_ns(&again) < error_ns(t) ? again : *t;
-        }
-    } else if (strncmp(client_error(a.client), "NOSYNC ", 7) == 0) {
-        status = EXIT_NO_TIME;
-        error_set(err, "not synchronised: %s", client_error(a.client) + 7);
-    } else {
-        status = a.result == CLIENT_NOT_AUTHORISED ? EXIT_NOT_AUTHORISED : EXIT_UNAVAILABLE;
-        error_set(err, "%s", client_error(a.client));
+    struct time_answer a = time_ask_first(servers, &(struct bytes){"NOW", 3}, 1);
+    bool told = false;
+    for (int i = 0; i < ROUND_TRIPS && (a.result == CLIENT_OK || a.result == CLIENT_NO_TIME); i++) {
+        struct told next;
+        a.result = now_ask(a.client, &next.time, &next.reference);
+        next.system = os_system_clock();
+        if (a.result == CLIENT_OK && (!told || error_ns(&next) < error_ns(t)))
+            *t = next;
+        told |= a.result == CLIENT_OK;
     }
+    error_set(err, "%s", client_error(a.client));
     client_free(a.client);
-    return status;
+    return told                                ? 0
+           : a.result == CLIENT_NO_TIME        ? EXIT_NO_TIME
+           : a.result == CLIENT_NOT_AUTHORISED ? EXIT_NOT_AUTHORISED
+                                               : EXIT_UNAVAILABLE;
 }
 
 static int read_page(const char *path, struct told *t, struct error *err)
@@ -158,7 +137,7 @@ static int read_page(const char *path, struct told *t, struct error *err)
     t->reference = page_reader_now(page, &t->time);
     page_reader_close(page);
     if (t->reference == REFERENCE_NONE || before.now.ns == 0) {
-        error_set(err, "not synchronised; 'baton time sources' says why");
+        error_set(err, NOW_NOT_SYNCHRONISED);
         return EXIT_NO_TIME;
     }
     t->time.earliest = before.earliest;
@@ -166,20 +145,14 @@ static int read_page(const char *path, struct told *t, struct error *err)
     return 0;
 }
 
-static bool names_servers(void)
-{
-    struct client_settings settings;
-    load_settings(&settings, NULL);
-    return settings.server_count > 1 ||
-           !address_equal(settings.servers, &(struct address){"127.0.0.1", DEFAULT_PORT});
-}
-
 static int get_time(const struct request *r, struct told *t, struct error *err)
 {
-    const char *named_page = getenv("BATON_TIME_PAGE");
-    if (r->page || (!r->servers && named_page && *named_page))
-        return read_page(r->page, t, err);
-    if (!r->servers && !names_servers() && read_page(NULL, t, err) == 0)
+    const char *page = now_named_page(r->page, r->servers);
+    if (page)
+        return read_page(page, t, err);
+    struct client_settings settings;
+    load_settings(&settings, r->servers);
+    if (now_has_usual_page(&settings, r->servers) && read_page(NULL, t, err) == 0)
         return 0;
     return ask_node(r->servers, t, err);
 }

@@ -29,6 +29,7 @@ enum {
 struct client {
     struct pool pool;
     bool trusted; /* The list has been found to name one cluster. */
+    bool expects; /* It was told its cluster. */
     struct error err;
     struct mono_time now, wake;
 
@@ -114,6 +115,24 @@ bool client_has_contact(const struct client *c)
     return c->pool.contacted;
 }
 
+struct bytes client_cluster(const struct client *c)
+{
+    return buffer_bytes(&c->pool.cluster);
+}
+
+void client_expect_cluster(struct client *c, struct bytes id)
+{
+    if (c->pool.cluster.size > 0 || id.size == 0)
+        return;
+    buffer_append(&c->pool.cluster, id.data, id.size);
+    c->expects = true;
+}
+
+bool client_met_stranger(const struct client *c)
+{
+    return c->pool.stranger != NULL;
+}
+
 unsigned client_copies_sent(const struct client *c)
 {
     return c->copies;
@@ -178,10 +197,15 @@ static struct server *pick(struct client *c, struct mono_time since)
     return pool_pick(&c->pool, c->target, since, !c->call.queues);
 }
 
+static bool knows_cluster(const struct client *c)
+{
+    return c->trusted || (c->expects && !c->call.acquires);
+}
+
 static void find_target(struct client *c)
 {
     c->trusted = c->trusted || due(c, pool_trusted_from(&c->pool), 0);
-    struct server *s = c->trusted ? pick(c, (struct mono_time){0}) : NULL;
+    struct server *s = knows_cluster(c) ? pick(c, (struct mono_time){0}) : NULL;
     if (s && s->coordinates && c->call.queues && pool_any_asking(&c->pool) &&
         !due(c, c->began, FOLLOWER_MS))
         return;
@@ -299,6 +323,7 @@ static enum client_result read_error(struct client *c, struct bytes text)
                   {"NOQUORUM", CLIENT_UNAVAILABLE},
                   {"QUARANTINE", CLIENT_QUARANTINE},
                   {"DEADLOCK", CLIENT_DEADLOCK},
+                  {"NOSYNC", CLIENT_NO_TIME},
                   {"NOAUTH", CLIENT_NOT_AUTHORISED}};
 
     const char *space = memchr(text.data, ' ', text.size);
@@ -384,7 +409,7 @@ enum client_result client_await(struct client *c, struct interrupt interrupt, st
     for (;;) {
         if (c->calling) {
             /* A grant that we have is still renewed and released, in its own cluster. */
-            if (c->pool.stranger && (c->call.acquires || !c->trusted))
+            if (c->pool.stranger && (c->call.acquires || !knows_cluster(c)))
                 return end_call(c, mixed_clusters(c));
             route(c);
             /* Nodes that have answered before may be restarting. Otherwise the list is wrong. */

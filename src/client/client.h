@@ -20,6 +20,7 @@ enum client_result {
     CLIENT_MIXED_CLUSTERS,
     CLIENT_DEADLOCK,
     CLIENT_NOT_AUTHORISED,
+    CLIENT_NO_TIME, /* The node has not synchronised. */
     CLIENT_REFUSED, /* Any other error from the server. */
 };
 
@@ -67,6 +68,14 @@ enum client_result client_fail(struct client *c, enum client_result result, cons
 bool client_explain_delay(const struct client *c, struct error *why);
 /* Whether any node has ever answered. */
 bool client_has_contact(const struct client *c);
+
+/* The id of its cluster, or nothing until a node has named one. */
+struct bytes client_cluster(const struct client *c);
+/* Gives a client that has no cluster yet the one that another client has found, unless `id` is
+ * empty. It can then renew and release that one's grants, and only there. */
+void client_expect_cluster(struct client *c, struct bytes id);
+/* Whether some server has named another cluster. */
+bool client_met_stranger(const struct client *c);
 
 /* Starts a call, dropping any that is in progress. */
 void client_begin(struct client *c, const struct call *call);

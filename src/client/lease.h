@@ -41,6 +41,13 @@ enum client_result lease_acquire(struct client *c, const struct lock_request *re
  * CLIENT_INTERRUPTED, or CLIENT_LOST. */
 enum client_result lease_keep(struct client *c, struct lease *lease, struct interrupt interrupt);
 
+/* When the holder of a lease that has not been renewed must start to stop: with a quarter of the
+ * TTL left. */
+static inline struct mono_time lease_stop_time(const struct lease *lease)
+{
+    return mono_add(lease->expires, (struct span){-lease->ttl.ns / 4});
+}
+
 /* Stops trying at about the time when the lease runs out anyway. */
 enum client_result lease_release(struct client *c, struct lease *lease, struct interrupt interrupt);
 

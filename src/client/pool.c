@@ -29,7 +29,7 @@ void pool_free(struct pool *p)
 
 bool pool_includes(const struct pool *p, const struct server *s)
 {
-    return p->witness && bytes_equal(s->cluster, buffer_bytes(&p->cluster));
+    return p->cluster.size > 0 && bytes_equal(s->cluster, buffer_bytes(&p->cluster));
 }
 
 static void note_report(struct pool *p, const struct server *s)
@@ -39,10 +39,10 @@ static void note_report(struct pool *p, const struct server *s)
     p->contacted = true;
     if (s->cluster.size == 0)
         return;
-    if (!p->witness) {
-        p->witness = s;
+    if (p->cluster.size == 0)
         buffer_append(&p->cluster, s->cluster.data, s->cluster.size);
-    }
+    if (!p->witness && pool_includes(p, s))
+        p->witness = s;
     if (!p->stranger && !pool_includes(p, s))
         p->stranger = s;
 }
@@ -171,9 +171,9 @@ void pool_explain(const struct pool *p, struct error *err)
 
 void pool_explain_stranger(const struct pool *p, struct error *err)
 {
-    if (p->stranger == p->witness)
-        error_set(err, "%s now belongs to a different cluster than it did a moment ago",
-                  address_show(&p->witness->endpoint.address).text);
+    if (!p->witness || p->stranger == p->witness)
+        error_set(err, "%s now belongs to a different cluster than it did at first",
+                  address_show(&p->stranger->endpoint.address).text);
     else
         error_set(err,
                   "%s and %s belong to different clusters, which would each grant the same lock; "

@@ -9,9 +9,9 @@ struct pool {
     size_t count;
     struct keyring keyring;
 
-    /* The first server to name its cluster settles which one is ours, for good. */
-    const struct server *witness;
+    /* Unless we are told, the first server to name its cluster settles which is ours, for good. */
     struct buffer cluster;
+    const struct server *witness;  /* The first to name it. */
     const struct server *stranger; /* The first to name another. */
     bool contacted;                /* Some node has answered, at `first_answer`. */
     struct mono_time first_answer;
