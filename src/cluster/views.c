@@ -162,9 +162,14 @@ static void brief_election(struct views *v)
         if (v->stances[slot].willing)
             e->willing |= set_of(slot);
     }
-    if (!host_reached(links->host, v->patient_until) && !v->member &&
-        e->willing != v->consensus->decree.voters)
-        e->willing &= ~set_of(links_self(links));
+}
+
+/* A new node starts no election while the others may still be starting. It does stand in theirs, or
+ * the heaviest would lose whenever its links were the last to come up. */
+static bool is_patient(const struct views *v)
+{
+    return !host_reached(v->links->host, v->patient_until) && !v->member &&
+           v->election.willing != v->consensus->decree.voters;
 }
 
 void views_on_message(struct views *v, int from, struct message *m)
@@ -269,7 +274,7 @@ void views_turn(struct views *v, bool beat, bool serving, node_set prepared)
     }
     if (v->sent.vacant || v->election.phase != ELECTION_IDLE) {
         brief_election(v);
-        election_turn(&v->election, v->sent.vacant);
+        election_turn(&v->election, v->sent.vacant && !is_patient(v));
     }
     if (!propose(v, prepared))
         consensus_withdraw(v->consensus, PROPOSE_VIEW);

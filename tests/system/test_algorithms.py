@@ -146,3 +146,11 @@ def test_a_ring_election_outlives_a_death_at_any_step(fault, victim, winner):
     for ms in range(100, 113):  # The initiator, a bystander or the winner, during either lap.
         play(*RING, "at 100ms suspect b g", f"at {ms + 0.5}ms {fault} {victim}",
              f"at 700ms expect coordinator {winner}")
+
+
+@pytest.mark.parametrize("election", ["bully", "ring"])
+@pytest.mark.parametrize("slow_link", ["a / b", "a / c", "b / c"])
+def test_nodes_that_start_together_elect_the_heaviest(election, slow_link):
+    play("nodes a b c", f"election {election}", "at 0s crash a b c", f"at 0s cut {slow_link}",
+         "at 10ms start a b c", "at 50ms heal", "at 400ms expect coordinator c",
+         "at 400ms expect members a b c")

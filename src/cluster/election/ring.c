@@ -65,7 +65,8 @@ static void announce(struct election *e, node_set candidates)
     pass_on(e, MSG_COORDINATOR, lap);
 }
 
-/* If the initiator has died, the last node of the lap stands in for it. */
+/* The lap ends at its initiator, once that has no link to a node that was missed. If the initiator
+ * has died, the last node stands in for it. */
 static void collect(struct election *e, struct lap lap)
 {
     lap.candidates |= e->willing & set_of(links_self(e->links));
@@ -98,14 +99,13 @@ static void on_message(struct election *e, int from, struct message *m)
     bool home = lap.initiator == links_self(e->links);
     if (m->body.failed)
         return;
-    if (m->kind == MSG_ELECTION && home) {
-        announce(e, lap.candidates);
-    } else if (m->kind == MSG_ELECTION) {
+    if (m->kind == MSG_ELECTION) {
         collect(e, lap);
-    } else if (!home) {
-        hear_winner(e, lap.candidates);
-        pass_on(e, MSG_COORDINATOR, lap);
+        return;
     }
+    if (!home)
+        hear_winner(e, lap.candidates);
+    pass_on(e, MSG_COORDINATOR, lap);
 }
 
 const struct election_algorithm RING = {"ring", start, on_message, review};
