@@ -3,7 +3,9 @@
 
 #include "cli/sim.h"
 #include "os/lines.h"
+#include "report/svg.h"
 #include "sim/scenario/scenario.h"
+#include "sim/time/plot.h"
 
 static const char HELP[] =
     "Usage: baton sim run [OPTIONS] FILE\n\n"
@@ -11,6 +13,7 @@ static const char HELP[] =
     "messages.\nExits 1 if an expectation is not met or a promise breaks.\n\n"
     "      --mutex NAME         use this algorithm, whatever the file says\n"
     "      --election NAME      use this election\n"
+    "      --plot FILE          draw the nodes' clocks as SVG, if the scenario is about time\n"
     "  -q, --quiet              leave out the transcript\n"
     "      --json               report as JSON, with no transcript\n" HELP_TRACE "\n"
     "A scenario:\n"
@@ -22,10 +25,11 @@ static const char HELP[] =
     "  at 5s expect holders backup alice\n\n"
     "Examples:\n"
     "  baton sim run examples/scenarios/bully.txt\n"
-    "  baton sim run examples/scenarios/failover.txt --svg failover.svg\n";
+    "  baton sim run examples/scenarios/failover.txt --svg failover.svg\n"
+    "  baton sim run examples/scenarios/berkeley.txt --plot clocks.svg\n";
 
 struct arguments {
-    const char *mutex, *election;
+    const char *mutex, *election, *plot;
     bool quiet, json;
 };
 
@@ -77,11 +81,27 @@ static void print_text(const struct world *w, const struct play_outcome *outcome
     fflush(stdout);
 }
 
+static int save_plot(const struct clock_plot *plot, const char *path)
+{
+    struct buffer svg = {0};
+    struct error err;
+    int status = 0;
+    if (!clock_plot_draw(plot, &svg))
+        status = cli_fail(EXIT_BAD_DATA, "--plot: there are no clocks to draw; add a line such as "
+                                         "'at 0s synchronise', and a later one");
+    else if (!svg_save(&svg, path, &err))
+        status = cli_fail(EXIT_IO, "%s", err.text);
+    buffer_free(&svg);
+    return status;
+}
+
 static int play(const struct scenario *s, const char *path, const struct arguments *a,
                 struct spectator *spectator)
 {
     struct world *w = world_create((uint64_t)s->seed);
     spectator_begin(spectator, w, !a->quiet && !a->json);
+    struct mono_time end = {s->steps[s->step_count - 1].at.ns};
+    struct clock_plot *plot = a->plot ? clock_plot_add(w, end) : NULL;
     struct play_outcome outcome =
         scenario_play(s, w, &spectator->trace.names, spectator_on_event, spectator);
     (a->json ? print_json : print_text)(w, &outcome);
@@ -90,9 +110,10 @@ static int play(const struct scenario *s, const char *path, const struct argumen
     else if (w->failed)
         cli_say("%s: %s", text_show_string(path).text, w->failure.text);
     bool failed = w->failed;
+    int plot_status = plot ? save_plot(plot, a->plot) : 0;
     world_destroy(w);
     int status = spectator_end(spectator);
-    return failed ? 1 : status;
+    return failed ? 1 : plot_status ? plot_status : status;
 }
 
 int sim_run_main(int argc, char **argv)
@@ -100,6 +121,7 @@ int sim_run_main(int argc, char **argv)
     static const struct option OPTIONS[] = {
         {"mutex", required_argument, NULL, 'm'},
         {"election", required_argument, NULL, 'e'},
+        {"plot", required_argument, NULL, 'p'},
         {"quiet", no_argument, NULL, 'q'},
         {"json", no_argument, NULL, 'J'},
         TRACE_OPTIONS,
@@ -109,6 +131,7 @@ int sim_run_main(int argc, char **argv)
     struct spectator spectator = {0};
     for (int option; (option = cli_next_option(argc, argv, "q", OPTIONS, HELP)) != -1;) {
         a.quiet |= option == 'q';
+        a.plot = option == 'p' ? optarg : a.plot;
         a.json |= option == 'J';
         a.mutex = option == 'm' ? sim_mutex_named(optarg) : a.mutex;
         a.election = option == 'e' ? sim_election_named(optarg) : a.election;

@@ -98,9 +98,7 @@ struct time_answer time_ask_first(const char *servers, const struct bytes *words
 
 static int64_t error_ns(const struct told *t)
 {
-    int64_t below_ns = t->time.now.ns - t->time.earliest.ns,
-            above_ns = t->time.latest.ns - t->time.now.ns;
-    return below_ns > above_ns ? below_ns : above_ns;
+    return time_reading_error(&t->time).ns;
 }
 
 /* The first round trip finds a node and connects to it. Then this takes the best of a few. */

@@ -238,6 +238,8 @@ static struct time_standings rank_members(const struct time_service *s, int64_t 
         t.clock_ns[node] =
             r->reference ? survey_offset_ns(s, node, r->clock_ns) - time_offset_ns : 0;
         int64_t ns = stray_ns(s, node, t.clock_ns[node], jump_ns);
+        /* A slow round trip measures worse than the member already knows. */
+        t.clock_ns[node] = llround(fmax((double)-ns, fmin((double)t.clock_ns[node], (double)ns)));
         int64_t ppb = !s->berkeley.is_master ? 2 * r->drift_ppb
                       : r->reign == s->berkeley.reign
                           ? r->stray_ppb

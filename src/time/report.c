@@ -160,16 +160,23 @@ bool time_service_conclude(struct time_service *s, struct span *offset, struct s
     return agreed;
 }
 
+bool time_service_agreement(const struct time_service *s, struct span *within)
+{
+    const struct time_standings *t = &s->berkeley.standings;
+    double age_s = seconds_between(s->now, s->berkeley.standings_at);
+    within->ns = 2 * (t->spread_ns + llround((double)t->spread_ppb * age_s));
+    return t->polled & s->view.members;
+}
+
 static void put_standings(const struct time_service *s, struct map *status,
                           enum resp_version version)
 {
     const struct time_standings *t = &s->berkeley.standings;
     node_set nodes = (node_set)t->polled & s->view.members;
-    if (!nodes)
+    struct span agreement;
+    if (!time_service_agreement(s, &agreement))
         return;
-    double age_s = seconds_between(s->now, s->berkeley.standings_at);
-    resp_put_int(put_key(status, "agreement_ns"),
-                 2 * (t->spread_ns + llround((double)t->spread_ppb * age_s)));
+    resp_put_int(put_key(status, "agreement_ns"), agreement.ns);
     resp_put_array(put_key(status, "nodes"), (size_t)set_size(nodes));
     NODE_SET_EACH (node, nodes) {
         struct map m = {0};
@@ -205,8 +212,7 @@ void time_service_put_status(struct time_service *s, struct buffer *out, enum re
     resp_put_text(put_key(&m, "state"), STATES[service_state(s)]);
     resp_put_text(put_key(&m, "reference"), time_reference_name(reference));
     if (reference != REFERENCE_NONE) {
-        int64_t below_ns = r.now.ns - r.earliest.ns, above_ns = r.latest.ns - r.now.ns;
-        resp_put_int(put_key(&m, "error_ns"), below_ns > above_ns ? below_ns : above_ns);
+        resp_put_int(put_key(&m, "error_ns"), time_reading_error(&r).ns);
         resp_put_int(put_key(&m, "system_offset_ns"), s->system.ns - r.now.ns);
         put_standings(s, &m, version);
     }

@@ -94,6 +94,8 @@ void time_service_on_reference(struct time_service *s, size_t source, struct mon
 enum time_reference time_service_read(struct time_service *s, struct time_reading *reading);
 struct ntp_standing time_service_standing(struct time_service *s);
 struct time_allegiance time_service_allegiance(const struct time_service *s);
+/* D: no two clocks that the coordinator has polled differ by more. False before its first poll. */
+bool time_service_agreement(const struct time_service *s, struct span *within);
 /* The system clock as the service sees it, with clock-skew and clock-drift. */
 struct utc_time time_service_system_clock(struct time_service *s);
 

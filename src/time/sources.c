@@ -139,6 +139,7 @@ static void log_verdicts(struct time_service *s)
     for (size_t i = 0; i < s->config->source_count; i++) {
         struct source *source = &s->sources[i];
         enum verdict verdict = s->outside.sources[i].verdict;
+        verdict = verdict == VERDICT_OUTLIER ? VERDICT_FALSE : verdict;
         if (verdict == source->logged_verdict || verdict == VERDICT_NONE ||
             verdict == VERDICT_SILENT || verdict == VERDICT_UNDECIDED)
             continue;

@@ -34,6 +34,13 @@ struct time_reading {
     struct utc_time now, earliest, latest;
 };
 
+/* How far `now` may be from the truth. */
+static inline struct span time_reading_error(const struct time_reading *r)
+{
+    int64_t below_ns = r->now.ns - r->earliest.ns, above_ns = r->latest.ns - r->now.ns;
+    return (struct span){below_ns > above_ns ? below_ns : above_ns};
+}
+
 /* A sleep is timed by the battery clock, which ticks in whole seconds and is not calibrated. */
 static inline double time_sleep_error_ns(struct span slept)
 {

@@ -5,7 +5,7 @@
 #include "node/status.h"
 #include "sim/scenario/play.h"
 
-static void expect(struct play *p, const char *what, const char *wanted, const char *found)
+void play_expect(struct play *p, const char *what, const char *wanted, const char *found)
 {
     if (strcmp(wanted, found) == 0)
         world_say(p->world, NULL, "as expected, %s: %s", what, found);
@@ -27,7 +27,7 @@ static void expect_set(struct play *p, const char *what, const struct character 
     struct buffer texts[2] = {0};
     list(&texts[0], all, wanted);
     list(&texts[1], all, found);
-    expect(p, what, texts[0].data, texts[1].data);
+    play_expect(p, what, texts[0].data, texts[1].data);
     buffer_free(&texts[0]);
     buffer_free(&texts[1]);
 }
@@ -66,7 +66,7 @@ static void expect_number(struct play *p, const char *what, int64_t wanted, uint
     struct error texts[2];
     error_set(&texts[0], "%" PRId64, wanted);
     error_set(&texts[1], "%" PRIu64, found);
-    expect(p, what, texts[0].text, texts[1].text);
+    play_expect(p, what, texts[0].text, texts[1].text);
 }
 
 static void epoch(struct play *p, const struct step *step)
@@ -83,7 +83,8 @@ static void state(struct play *p, const struct step *step)
     const struct machine *m = play_machine(p, step->node);
     struct error what;
     error_set(&what, "the state of %s", m->site.name);
-    expect(p, what.text, step->word, m->node ? status_state_name(status_state(m->node)) : "down");
+    play_expect(p, what.text, step->word,
+                m->node ? status_state_name(status_state(m->node)) : "down");
 }
 
 static void holders(struct play *p, const struct step *step)
@@ -107,7 +108,7 @@ static void answer(struct play *p, const struct step *step)
     const struct call *call = p->latest[step->client];
     struct error what;
     error_set(&what, "the answer to %s", p->users[step->client]->site.name);
-    expect(p, what.text, step->word, call ? call_outcome_word(call) : "pending");
+    play_expect(p, what.text, step->word, call ? call_outcome_word(call) : "pending");
 }
 
 static void sent(struct play *p, const struct step *step)

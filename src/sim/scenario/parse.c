@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "sim/scenario/play.h"
+#include "sim/scenario/time.h"
 #include "sim/scenario/words.h"
 #include "wire/limits.h"
 
@@ -122,8 +123,10 @@ static bool read_operand(struct words *w, char letter, struct step *step)
         return words_choice(w, step->action->choices, step->word, sizeof step->word);
     case 'O':
         return read_options(w, step);
-    default:
+    case '/':
         return words_accept(w, "/") || words_expected(w, "'/'");
+    default:
+        return time_read_operand(w, letter, step);
     }
 }
 
@@ -140,8 +143,8 @@ static bool read_operands(struct words *w, struct step *step)
 
 static bool read_action(struct words *w, struct step *step)
 {
-    static const struct action *const DEEDS[] = {FAULT_ACTIONS, CLIENT_ACTIONS, NULL};
-    static const struct action *const CHECKS[] = {EXPECTATIONS, NULL};
+    static const struct action *const DEEDS[] = {FAULT_ACTIONS, CLIENT_ACTIONS, TIME_ACTIONS, NULL};
+    static const struct action *const CHECKS[] = {EXPECTATIONS, TIME_EXPECTATIONS, NULL};
     step->expects = words_accept(w, "expect");
     struct buffer known = {0};
     for (const struct action *const *table = step->expects ? CHECKS : DEEDS; *table; table++) {

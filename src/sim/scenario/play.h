@@ -20,7 +20,7 @@ struct action {
     const char *name;
     /* A letter for each operand: N node, S nodes, T other nodes, C client, H clients, L lock,
      * D duration, # number, K kind of message, W one of `choices`, O options, / a slash,
-     * ? the rest or the word "none". */
+     * ? the rest or the word "none". time.h has more. */
     const char *operands;
     const char *usage;
     const char *choices; /* Between '|'. */
@@ -29,6 +29,9 @@ struct action {
 
 /* Each ends with one that has no name. */
 extern const struct action FAULT_ACTIONS[], CLIENT_ACTIONS[], EXPECTATIONS[];
+
+/* Fails the world unless the two texts are the same. */
+void play_expect(struct play *p, const char *what, const char *wanted, const char *found);
 
 void jobs_on_outcome(struct user *u, struct call *call);
 void jobs_free(struct play *p);

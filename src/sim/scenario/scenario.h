@@ -18,9 +18,12 @@ struct step {
     node_set nodes, others;
     int client;
     uint64_t clients;
-    char *lock;
+    union {
+        char *lock, *url;
+    };
     struct claim_terms terms;
     struct span length, wait, every; /* `length` is also how long to hold a lock. */
+    struct span shift;               /* It may be negative. */
     int64_t number;
     enum message_kind kind;
     char word[TRACE_WORD_MAX + 1];

@@ -53,8 +53,7 @@ bool words_expected(struct words *w, const char *what)
     return error_set(w->err, "expected %s, not '%s'", what, text_show(word).text);
 }
 
-/* Takes the word if it was `good`. */
-static bool settle(struct words *w, bool good, const char *what)
+bool words_settle(struct words *w, bool good, const char *what)
 {
     if (!good)
         return words_expected(w, what);
@@ -64,15 +63,15 @@ static bool settle(struct words *w, bool good, const char *what)
 
 bool words_end(struct words *w)
 {
-    return settle(w, words_peek(w).size == 0, "the end of the line");
+    return words_settle(w, words_peek(w).size == 0, "the end of the line");
 }
 
 bool words_int(struct words *w, const char *what, int64_t least, int64_t most, int64_t *number)
 {
     struct error wanted;
     error_set(&wanted, "%s from %" PRId64 " to %" PRId64, what, least, most);
-    return settle(w, text_to_int(words_peek(w), number) && *number >= least && *number <= most,
-                  wanted.text);
+    return words_settle(
+        w, text_to_int(words_peek(w), number) && *number >= least && *number <= most, wanted.text);
 }
 
 bool words_span(struct words *w, const char *what, struct span least, struct span most,
@@ -82,7 +81,7 @@ bool words_span(struct words *w, const char *what, struct span least, struct spa
     bool read = text_parse_span(text_show(words_peek(w)).text, span, &wanted);
     error_set(&wanted, "%s from %s to %s", what, text_show_span(least).text,
               text_show_span(most).text);
-    return settle(w, read && span->ns >= least.ns && span->ns <= most.ns, wanted.text);
+    return words_settle(w, read && span->ns >= least.ns && span->ns <= most.ns, wanted.text);
 }
 
 bool words_choice(struct words *w, const char *choices, char *word, size_t size)
@@ -114,7 +113,7 @@ static bool take_character(struct words *w, const char *kind, const struct chara
         buffer_printf(&wanted, "%s%s", i ? ", " : "", all[i].name);
     buffer_printf(&wanted, ")");
     *found = characters_find(all, count, words_peek(w));
-    bool good = settle(w, *found >= 0, wanted.data);
+    bool good = words_settle(w, *found >= 0, wanted.data);
     buffer_free(&wanted);
     return good;
 }

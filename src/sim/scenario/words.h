@@ -17,6 +17,8 @@ struct bytes words_take(struct words *w);
 bool words_accept(struct words *w, const char *keywords);
 /* Returns false. */
 bool words_expected(struct words *w, const char *what);
+/* Takes the word if it was `good`. */
+bool words_settle(struct words *w, bool good, const char *what);
 
 bool words_end(struct words *w);
 bool words_int(struct words *w, const char *what, int64_t least, int64_t most, int64_t *number);

@@ -1,14 +1,12 @@
 #include "sim/time/clocks.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "sim/time/honesty.h"
 
 #define FIRST_DAY_NS (INT64_C(1798761600) * NS_PER_S) /* 1 January 2027. */
-
-static const struct ntp_keys NO_KEYS;
 
 /* On its way to a server, or back. An empty one is the end of a name lookup. */
 struct packet {
@@ -22,6 +20,21 @@ struct utc_time clocks_utc(const struct clocks *c)
 {
     bool has_leapt = !mono_before(c->world->now, c->leap_at);
     return (struct utc_time){c->epoch.ns + c->world->now.ns - (has_leapt ? NS_PER_S : 0)};
+}
+
+struct utc_time clocks_system(const struct machine_clocks *m)
+{
+    if (m->set_at.ns == MONO_NEVER.ns)
+        return clocks_utc(m->clocks);
+    int64_t since_ns = mono_since(m->clocks->world->now, m->set_at).ns;
+    return (struct utc_time){m->system_was.ns + since_ns +
+                             since_ns * m->machine->site.drift_ppm / 1000000};
+}
+
+void clocks_set_skew(struct machine_clocks *m, struct span skew)
+{
+    m->system_was.ns = clocks_utc(m->clocks).ns + skew.ns;
+    m->set_at = m->clocks->world->now;
 }
 
 static void fill_randomly(void *clocks, void *out, size_t size)
@@ -42,6 +55,23 @@ static void discard(struct packet *p)
     free(p);
 }
 
+static int server_of(const struct packet *p)
+{
+    return servers_find(&p->client->config.sources[p->source]);
+}
+
+static void connect_client(const struct packet *p)
+{
+    struct machine_clocks *m = p->client;
+    struct nts_session session;
+    struct time_endpoint to = {.address = ""};
+    if (m->config.sources[p->source].kind == SOURCE_NTS) {
+        servers_exchange_keys(&m->clocks->servers, server_of(p), clocks_utc(m->clocks), &session);
+        to.nts = &session;
+    }
+    time_service_on_connected(m->service, p->source, to);
+}
+
 static void reach_client(struct world *w, void *subject)
 {
     struct packet *p = subject;
@@ -51,7 +81,7 @@ static void reach_client(struct world *w, void *subject)
         return;
     }
     if (m->service && p->ntp.size == 0)
-        time_service_on_connected(m->service, p->source, (struct time_endpoint){.address = ""});
+        connect_client(p);
     else if (m->service)
         time_service_on_packet(m->service, p->source, ntp_packet_bytes(&p->ntp),
                                machine_clock(m->machine));
@@ -64,25 +94,12 @@ static void reach_server(struct world *w, void *subject)
 {
     struct packet *p = subject;
     struct clocks *c = p->client->clocks;
-    struct time_server *s = &c->servers[p->source];
-    struct ntp_request request = {ntp_packet_bytes(&p->ntp), w->now, 0, true};
-    struct ntp_answer answer;
-    if (s->silent || p->client->offline || !ntp_server_accept(&s->ntp, &request, &answer)) {
-        discard(p);
-        return;
-    }
     bool leap_is_due = c->leap_at.ns != MONO_NEVER.ns && mono_before(w->now, c->leap_at);
-    struct ntp_standing standing = {
-        .target = {.at = w->now,
-                   .offset_ns = clocks_utc(c).ns + s->wrong.ns - w->now.ns,
-                   .above_ns = (double)s->dispersion.ns,
-                   .firm_until = MONO_NEVER},
-        .stratum = s->stratum,
-        .leap = leap_is_due ? NTP_LEAP_INSERT : NTP_LEAP_NONE,
-    };
-    answer.kiss = s->kiss;
-    ntp_server_reply(&answer, &standing, w->now, &p->ntp);
-    travel(p, reach_client);
+    if (!p->client->offline &&
+        servers_answer(&c->servers, server_of(p), clocks_utc(c), leap_is_due, &p->ntp))
+        travel(p, reach_client);
+    else
+        discard(p);
 }
 
 static struct packet *new_packet(struct machine_clocks *m, size_t source)
@@ -110,8 +127,7 @@ static void send_packet(void *context, size_t source, struct bytes data)
 static struct host_clocks read_clocks(void *context)
 {
     const struct machine_clocks *m = context;
-    return (struct host_clocks){
-        machine_clock(m->machine), {clocks_utc(m->clocks).ns + m->skew.ns}, m->suspended};
+    return (struct host_clocks){machine_clock(m->machine), clocks_system(m), m->suspended};
 }
 
 static void draw_bytes(void *context, void *out, size_t size)
@@ -138,22 +154,10 @@ struct machine_clocks *clocks_of(struct clocks *c, struct machine *m)
     while (found->machine && found->machine != m)
         found++;
     if (!found->machine) {
-        *found = (struct machine_clocks){.clocks = c, .machine = m};
+        *found = (struct machine_clocks){.clocks = c, .machine = m, .set_at = MONO_NEVER};
         time_config_init(&found->config);
     }
     return found;
-}
-
-void clocks_use_servers(struct machine_clocks *m, int count, const char *poll)
-{
-    BATON_ASSERT(count <= TIME_SERVERS && !m->service);
-    for (int i = 1; i <= count; i++) {
-        char url[64];
-        struct error err;
-        snprintf(url, sizeof url, poll ? "ntp://server%d?poll=%s" : "ntp://server%d", i, poll);
-        bool added = time_config_add_source(&m->config, url, &err);
-        BATON_ASSERT(added);
-    }
 }
 
 void clocks_set_drift(struct machine_clocks *m, int ppm)
@@ -178,6 +182,7 @@ void clocks_sleep(struct machine_clocks *m, struct span length)
 {
     if (!m->service || m->machine->site.paused)
         return;
+    world_say(m->clocks->world, &m->machine->site, "sleeps for %s", text_show_span(length).text);
     m->sleeping = length;
     machine_set_paused(m->machine, true);
     world_after(m->clocks->world, length, wake, m);
@@ -198,9 +203,11 @@ static void on_boot(struct world *w, void *self, struct machine *machine)
 {
     (void)w;
     struct machine_clocks *m = clocks_of(self, machine);
+    if (m->service || !m->clocks->running)
+        return;
     m->last_now.ns = 0;
     m->service = machine->node->time.service =
-        time_service_new(&m->config, NULL,
+        time_service_new(&m->config, &m->clocks->servers.keys,
                          (struct time_host){m, read_clocks, draw_bytes, log_line, connect_source,
                                             send_packet, on_target, NULL});
 }
@@ -209,7 +216,8 @@ static void on_exit_node(struct world *w, void *self, struct machine *machine)
 {
     (void)w;
     struct machine_clocks *m = clocks_of(self, machine);
-    time_service_free(m->service);
+    if (m->service)
+        time_service_free(m->service);
     m->service = machine->node->time.service = NULL;
 }
 
@@ -218,10 +226,7 @@ static void start(struct world *w, void *self)
     struct clocks *c = self;
     *c = (struct clocks){.world = w, .rng = w->rng, .epoch = {FIRST_DAY_NS}, .leap_at = MONO_NEVER};
     list_init(&c->packets);
-    for (struct time_server *s = c->servers; s < c->servers + TIME_SERVERS; s++) {
-        s->stratum = 1;
-        s->ntp.keys = &NO_KEYS;
-    }
+    servers_init(&c->servers, (struct entropy){fill_randomly, c});
 }
 
 static void free_clocks(void *self)
@@ -234,11 +239,37 @@ static void free_clocks(void *self)
             time_service_free(m->service);
         time_config_free(&m->config);
     }
+    servers_free(&c->servers);
 }
 
-const struct part CLOCKS = {.size = sizeof(struct clocks),
-                            .start = start,
-                            .on_boot = on_boot,
-                            .on_turn = on_turn,
-                            .on_exit = on_exit_node,
-                            .free = free_clocks};
+static const struct part CLOCKS = {.size = sizeof(struct clocks),
+                                   .start = start,
+                                   .on_boot = on_boot,
+                                   .on_turn = on_turn,
+                                   .on_exit = on_exit_node,
+                                   .free = free_clocks};
+
+struct clocks *clocks_find(struct world *w)
+{
+    for (int i = 0; i < w->part_count; i++)
+        if (w->parts[i].part == &CLOCKS)
+            return w->parts[i].self;
+    return NULL;
+}
+
+struct clocks *clocks_need(struct world *w)
+{
+    struct clocks *c = clocks_find(w);
+    return c ? c : world_add(w, &CLOCKS);
+}
+
+void clocks_run(struct clocks *c)
+{
+    c->running = true;
+    MACHINE_EACH (machine, c->world) {
+        if (machine->node) {
+            on_boot(c->world, c, machine);
+            machine_wake(machine);
+        }
+    }
+}

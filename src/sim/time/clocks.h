@@ -3,24 +3,15 @@
 #pragma once
 
 #include "sim/machine.h"
-
-enum { TIME_SERVERS = 4 };
-
-struct time_server {
-    struct span wrong;      /* How far ahead of UTC it is, without knowing. */
-    struct span dispersion; /* How wrong it says that it may be. */
-    uint8_t stratum;
-    uint32_t kiss;
-    bool silent;
-    struct ntp_server ntp;
-};
+#include "sim/time/servers.h"
 
 struct machine_clocks {
     struct clocks *clocks;
     struct machine *machine;
-    struct time_config config; /* For its next start. */
-    struct span skew;          /* Its system clock minus UTC. */
-    bool offline;              /* It cannot reach the servers. */
+    struct time_config config;  /* For its next start. */
+    struct utc_time system_was; /* Its system clock was last set to this, at `set_at`. */
+    struct mono_time set_at;
+    bool offline; /* It cannot reach the servers. */
 
     struct time_service *service;
     struct span suspended, sleeping;
@@ -33,22 +24,28 @@ struct clocks {
     struct rng rng;
     struct utc_time epoch;    /* UTC at true time 0. */
     struct mono_time leap_at; /* When UTC repeats a second. */
-    struct time_server servers[TIME_SERVERS];
+    struct time_servers servers;
     struct machine_clocks machines[MACHINES_MAX];
     struct list packets;
+    bool running; /* The nodes have their time services. */
 };
 
-/* Add it before the machines start. */
-extern const struct part CLOCKS;
+/* NULL if the world has none. */
+struct clocks *clocks_find(struct world *w);
+/* Adds them to the world if need be. */
+struct clocks *clocks_need(struct world *w);
+/* Starts the time service on each node, now and whenever the node starts. */
+void clocks_run(struct clocks *c);
 
 struct machine_clocks *clocks_of(struct clocks *c, struct machine *m);
-/* Before the machine's first start. `poll` is NULL for the default. */
-void clocks_use_servers(struct machine_clocks *m, int count, const char *poll);
+/* Sets its system clock so far ahead of UTC. It then drifts with the hardware clock. */
+void clocks_set_skew(struct machine_clocks *m, struct span skew);
 /* Changes the rate of its hardware clock, with no jump. */
 void clocks_set_drift(struct machine_clocks *m, int ppm);
 /* The battery clock that times the sleep is wrong by up to a second. */
 void clocks_sleep(struct machine_clocks *m, struct span length);
 
 struct utc_time clocks_utc(const struct clocks *c);
+struct utc_time clocks_system(const struct machine_clocks *m);
 /* Returns REFERENCE_NONE for a machine that is down or asleep. */
 enum time_reference clocks_read(struct machine_clocks *m, struct time_reading *reading);

@@ -25,7 +25,7 @@ static void strike(struct world *w, struct alarm *alarm)
     struct trouble *t = CONTAINER_OF(alarm, struct trouble, alarm);
     struct machine_clocks *m = clocks_of(t->clocks, machines_pick(w));
     m->offline = m->config.source_count > 0 && !m->offline;
-    m->skew = draw_skew(w);
+    clocks_set_skew(m, draw_skew(w));
     tally_add(&w->tally, "faults", "system clock set", 1);
     if (!world_is_calm(w)) {
         alarm_set(w, alarm, mono_add(w->now, world_timeouts(w, 0.5, 20)));
@@ -40,17 +40,29 @@ static void start(struct world *w, void *self)
     struct trouble *t = self;
     if (!world_chance(w, 0.4))
         return;
-    t->clocks = world_add(w, &CLOCKS);
+    t->clocks = clocks_need(w);
+    clocks_run(t->clocks);
     t->servers = world_chance(w, 0.5) ? 1 + world_pick(w, TIME_SERVERS) : 0;
     t->quartz = world_chance(w, 0.4);
     if (t->servers >= 3)
-        t->clocks->servers[world_pick(w, (size_t)t->servers)].wrong = draw_skew(w);
+        t->clocks->servers.all[world_pick(w, (size_t)t->servers)].wrong = draw_skew(w);
     tally_add(&w->tally, "runs", t->servers ? "UTC" : "cluster time", 1);
     t->alarm.ring = strike;
     alarm_set(w, &t->alarm, mono_add(w->now, world_timeouts(w, 1, 10)));
 }
 
-/* This part was added before CLOCKS, so the machine's time service has yet to start. */
+static void use_servers(struct machine_clocks *m, int count)
+{
+    static const char *const URLS[TIME_SERVERS] = {"ntp://server1?poll=1s", "ntp://server2?poll=1s",
+                                                   "cristian://server3?poll=2s",
+                                                   "ntp://server4?poll=1s&key=1"};
+    for (int i = 0; i < count; i++) {
+        bool added = time_config_add_source(&m->config, URLS[i], &(struct error){0});
+        BATON_ASSERT(added);
+    }
+}
+
+/* This part was added before the clocks, so the machine's time service has yet to start. */
 static void on_boot(struct world *w, void *self, struct machine *machine)
 {
     struct trouble *t = self;
@@ -59,14 +71,14 @@ static void on_boot(struct world *w, void *self, struct machine *machine)
         return;
     t->equipped |= bit;
     struct machine_clocks *m = clocks_of(t->clocks, machine);
-    m->skew = draw_skew(w);
+    clocks_set_skew(m, draw_skew(w));
     /* Leases allow for far worse clocks than the time service does by default. */
     if (t->quartz)
         clocks_set_drift(m, machine->site.drift_ppm * QUARTZ_PPM / DRIFT_MAX_PPM);
     else
         m->config.max_drift_ppb = 2e3 * DRIFT_MAX_PPM;
     if (t->equipped == bit || world_chance(w, 0.5))
-        clocks_use_servers(m, t->servers, "1s");
+        use_servers(m, t->servers);
 }
 
 static const char *awaits(struct world *w, void *self)
