@@ -39,7 +39,8 @@ def test_verbose_says_who_is_in_the_way(single, spawn):
     holder = spawn(single, "lock", "--label=night\x1b[2J", "x", "-c", "echo $BATON_TOKEN; cat")
     who = f"held by night\\x1b[2J (pid {holder.pid} on {HOST}, token {holder.line()}, for "
     assert f"'x' is taken: {who}" in single.baton("lock", "--verbose", "-n", "x", "true").stderr
-    assert f"waiting for 'x': {who}" in single.baton("acquire", "--verbose", "-w.01", "x").stderr
+    waiter = spawn(single, "acquire", "--verbose", "x")
+    assert f"waiting for 'x': {who}" in waiter.process.stderr.readline()
 
 
 def test_a_wait_on_a_terminal_says_who_is_in_the_way(single, spawn):

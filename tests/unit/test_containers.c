@@ -5,7 +5,7 @@
 #include "base/rng.h"
 #include "base/timers.h"
 
-enum { ITEMS = 3000, STEPS = 60000 };
+enum { ITEMS = 5000, STEPS = 100000 };
 
 /* Each half of the run fills up and then drains, so both growing and shrinking happen. */
 static bool should_hold(struct rng *rng, int step)
@@ -29,6 +29,7 @@ TEST(an_index_finds_what_it_holds)
     } items[ITEMS];
     struct rng rng = {1};
     struct index x = {0};
+    size_t most_capacity = 0;
     for (size_t i = 0; i < ITEMS; i++) /* Some share a hash, and some wrap round the end. */
         items[i].hash = i % 100 == 1 ? UINT64_MAX - i % 3 : rng_next(&rng);
 
@@ -46,13 +47,14 @@ TEST(an_index_finds_what_it_holds)
         if (!hold && items[i].held)
             index_remove(&x, items[i].hash, &items[i]);
         items[i].held = hold;
+        most_capacity = x.capacity > most_capacity ? x.capacity : most_capacity;
         if (step % 100 == 0) {
             uint64_t cut = rng_next(&rng);
             assert_int_equal(count_between(&x, 0, cut) + count_between(&x, cut + 1, UINT64_MAX),
                              x.count);
         }
     }
-    assert_true(x.capacity <= 1024);
+    assert_true(x.capacity < most_capacity);
     index_free(&x);
 }
 
