@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
 # Three workers take turns adding to a counter in a file, under one lock on a three-node cluster.
 # In the middle of one turn the coordinator is killed. Exits 0 only if no two turns overlapped and
-# none was disturbed.
+# none was disturbed, and if the nodes, whose clocks are set far apart, agree on the time throughout.
 set -euo pipefail
 
 BATON=${BATON:-$(dirname "$(realpath "$0")")/../build/baton}
 WORKERS=(red green blue)
+SKEW=250ms
+AGREEMENT_MS=50
 TURNS=4
 LONG_TURN=5 # This one lasts longer than the TTL, so it needs the new coordinator to renew it.
 
@@ -63,6 +65,21 @@ tokens_rise() {
     awk '$1 == "start" { print $2 }' journal | sort --check=quiet --numeric-sort --unique
 }
 
+# Prints each node's time minus this machine's, in nanoseconds, skipping a node that is down.
+offsets() {
+    local server
+    for server in ${BATON_SERVERS//,/ }; do
+        "$BATON" time --json --servers "$server" 2>/dev/null |
+            sed 's/.*"offset_ns": *\(-\?[0-9]*\).*/\1/' || true
+    done
+}
+
+# The skews average to zero, so the nodes' time should be near this machine's.
+times_agree() {
+    awk -v limit=$((AGREEMENT_MS * 1000000)) '$1 > limit || -$1 > limit { bad = 1 }
+                                               END { exit bad || NR < 5 }' offsets
+}
+
 BATON=$(realpath "$BATON")
 export BATON LONG_TURN
 export -f turn
@@ -70,10 +87,14 @@ directory=$(mktemp -d)
 trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -r "$directory"' EXIT
 cd "$directory"
 
-echo "Starting three nodes."
-"$BATON" dev --nodes 3 --port 0 >servers 2>nodes.log &
+echo "Starting three nodes, whose clocks are off by -$SKEW, 0 and $SKEW."
+"$BATON" dev --nodes 3 --port 0 --skew $SKEW >servers 2>nodes.log &
 wait_for_file servers
 source ./servers
+for server in ${BATON_SERVERS//,/ }; do
+    "$BATON" time wait --max-error ${AGREEMENT_MS}ms --timeout 30s --servers "$server" >/dev/null
+done
+offsets >offsets
 "$BATON" status | sed 's/^./  &/'
 
 total=$((${#WORKERS[@]} * TURNS))
@@ -92,6 +113,7 @@ kill -KILL "$(sed -n "s/.*node $victim is process \([0-9]*\).*/\1/p" nodes.log |
 "$BATON" lock -w 30 another-lock true
 successor=$(coordinator)
 echo "Node $successor has taken over."
+offsets >>offsets
 wait "${workers[@]}"
 
 echo -e "\nChecking."
@@ -100,4 +122,6 @@ verdict "every turn ended before the next began" turns_alternate
 verdict "every token was greater than the one before" tokens_rise
 verdict "every command kept its lock to the end, and exited 0" test ! -e failures
 verdict "the counter is $(<counter), after $total turns" test "$(<counter)" = $total
+verdict "each node's time was within ${AGREEMENT_MS}ms of the average clock, under both coordinators" \
+    times_agree
 exit $failed

@@ -14,6 +14,7 @@
 #include "cli/commands.h"
 #include "cli/remote.h"
 #include "client/report.h"
+#include "daemon/time/page_file.h"
 #include "os/clock.h"
 
 enum { OPTION_NODES = OPTION_OWN, OPTION_PORT, OPTION_SKEW };
@@ -48,6 +49,7 @@ static const struct option OPTIONS[] = {
 
 struct dev_port {
     char address[sizeof "127.0.0.1:65535"];
+    uint16_t number;
     int reservation;
 };
 
@@ -85,7 +87,8 @@ static bool reserve_port(struct dev_port *p, int port, struct error *err)
                          "cannot use port %d: %s; choose another with --port, or any with "
                          "--port 0",
                          port, strerror(errno));
-    snprintf(p->address, sizeof p->address, "127.0.0.1:%u", ntohs(address.sin_port));
+    p->number = ntohs(address.sin_port);
+    snprintf(p->address, sizeof p->address, "127.0.0.1:%u", p->number);
     return true;
 }
 
@@ -255,6 +258,7 @@ static void clean_up(const struct dev *d)
     for (const struct dev_node *node = d->nodes; node < d->nodes + d->count; node++) {
         if (node->pid != 0)
             waitpid(node->pid, NULL, 0);
+        page_file_remove(node->wire.number); /* Or `baton time` would go on reading it. */
         close(node->wire.reservation);
         close(node->http.reservation);
     }

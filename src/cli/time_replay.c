@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -18,7 +19,7 @@ static const char HELP[] =
     "Runs the estimator over a log of measurements, such as 'baton serve --time-log' writes.\n"
     "FILE is CSV, or - for standard input, with its rows in the order of t4_ns:\n"
     "\n"
-    "  source            any name\n"
+    "  source            any name; letter case does not matter\n"
     "  t1_ns, t4_ns      request sent and reply received, by the local, uncorrected clock\n"
     "  t2_ns, t3_ns      request received and reply sent, by the source's clock\n"
     "  source_error_ns   optional: how wrong the source says that it may be\n"
@@ -106,7 +107,7 @@ static size_t place_for_source(struct replay *r)
 static size_t find_source(struct replay *r, const char *name, struct mono_time now)
 {
     for (size_t i = 0; i < r->source_count; i++) {
-        if (strcmp(r->sources[i].name, name) == 0) {
+        if (strcasecmp(r->sources[i].name, name) == 0) {
             r->all_seen = true;
             return i;
         }

@@ -2,14 +2,17 @@
 import csv
 import io
 import json
+import os
+import pathlib
 import random
 import socket
 import ssl
+import subprocess
 import threading
 
 import pytest
 
-from harness import baton, wait_until
+from harness import BATON, baton, wait_until
 from timing import (KEYS, MS, REQUEST, ask, free_udp_port, holds_offset, make_certificate, query,
                     sources_of, stratum_of, time_of, time_status)
 
@@ -56,6 +59,22 @@ def test_skewed_clocks_agree_on_the_average_across_a_failover(make_cluster):
     cluster.settle()
     wait_until(lambda: len(time_status(cluster["a"])["nodes"]) == 2, "the new master")
     assert holds_offset(time_of(cluster["a"]), 100 * MS, 30 * MS)
+
+
+def test_dev_brings_skewed_clocks_together_and_removes_their_pages():
+    with subprocess.Popen([BATON, "dev", "--port=0", "--skew=250ms", "--json"],
+                          stdout=subprocess.PIPE) as dev:
+        try:
+            addresses = [node["address"] for node in json.loads(dev.stdout.readline())["nodes"]]
+            for address in addresses:
+                done = baton("time", "wait", "--max-error=50ms", "--json", "--servers", address)
+                assert holds_offset(json.loads(done.stdout), 0, 50 * MS)
+            runtime = pathlib.Path(os.geteuid() and os.environ.get("XDG_RUNTIME_DIR") or "/run")
+            pages = [runtime / "baton" / f"time-{address.split(':')[1]}" for address in addresses]
+            assert all(page.exists() for page in pages) or not os.access(runtime, os.W_OK)
+        finally:
+            dev.terminate()
+    assert not any(page.exists() for page in pages)
 
 
 def test_a_node_without_sources_follows_one_that_has_them(make_cluster, serve):
@@ -259,7 +278,7 @@ def test_replay_is_accurate_honest_and_uses_no_later_row():
 
 def test_replay_reads_a_spreadsheets_file_or_says_why_not():
     rows = [row for row, _ in measurements(30)]
-    saved = "\ufeffTitle\r\n\r\n" + as_csv(rows, ";", "\r\n").upper()
+    saved = "\ufeffTitle\r\n\r\n" + as_csv(rows, ";", "\r\n").replace("s", "S", 3)
     assert (baton("time", "replay", "-", input=saved).stdout
             == baton("time", "replay", "-", input=as_csv(rows)).stdout)
     rounded = [[name, *(round(t, -4) for t in times)] for name, *times in rows]

@@ -107,6 +107,15 @@ void page_file_close(struct page_file *p)
     release(p);
 }
 
+void page_file_remove(uint16_t port)
+{
+    struct buffer path = {0};
+    name_usual_place(&path, port);
+    if (may_replace(path.data, &(struct error){0}))
+        unlink(path.data);
+    buffer_free(&path);
+}
+
 void page_file_publish(struct page_file *p, const struct time_target *target)
 {
     time_page_begin_write(p->page);
