@@ -144,7 +144,7 @@ static int feed(struct run *run, struct nav_reader *nav, struct obs_reader *obs)
     hide_bar(run);
     if (read == READ_FAILED) {
         cli_say("%s", err.text);
-        if (lines_number(run->file) == 0)
+        if (lines_number(run->file) <= 1)
             return EXIT_BAD_DATA;
         run->damaged++;
         run->incomplete |= !lines_cut_short(run->file);
