@@ -37,14 +37,11 @@ int elect_main(int argc, char **argv)
     if (!c->request.value.data)
         c->request.value = c->request.host;
 
-    int status;
-    while (contender_acquire(c, &status)) {
+    for (;;) {
         struct outcome outcome = keeper_run(c, &w.job);
-        status = outcome.status;
         bool deposed = outcome.ending == ENDED_LOST || outcome.ending == ENDED_ORPHANED;
         if (!deposed || c->signals.told_to_quit)
-            break;
+            return contender_finish(c, outcome.status);
         cli_say("standing for '%s' again", text_show(c->request.name).text);
     }
-    return contender_finish(c, status);
 }

@@ -27,8 +27,5 @@ int lock_main(int argc, char **argv)
 {
     struct wrapper w;
     wrapper_open(&w, argc, argv, &SYNTAX);
-    int status;
-    if (contender_acquire(&w.contender, &status))
-        status = keeper_run(&w.contender, &w.job).status;
-    return contender_finish(&w.contender, status);
+    return contender_finish(&w.contender, keeper_run(&w.contender, &w.job).status);
 }

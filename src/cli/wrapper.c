@@ -42,7 +42,8 @@ static bool read_options(int argc, char **argv, struct wrapper *w,
 static void read_arguments(int argc, char **argv, struct wrapper *w,
                            const struct wrapper_syntax *syntax)
 {
-    *w = (struct wrapper){.job.max_run = SPAN_FOREVER};
+    *w = (struct wrapper){
+        .job = {.max_run = SPAN_FOREVER, .arguments_end = strchr(argv[argc - 1], 0) + 1}};
     contender_init(&w->contender);
     bool more = read_options(argc, argv, w, syntax);
     w->contender.request.name = remote_lock_name(argv[optind]);

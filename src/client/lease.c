@@ -298,19 +298,18 @@ static enum client_result freshen(struct attempt *a, struct lease *lease)
 
 /* CANCEL goes on another connection than the LOCK did, and may overtake it: so if it finds nothing,
  * it is sent once more. */
-static void withdraw(struct attempt *a)
+void lease_withdraw(struct client *c, struct bytes name, struct unique id)
 {
     struct error why;
-    error_set(&why, "%s", client_error(a->client));
-    struct command m = {.words = {bytes_of("CANCEL"), a->request->name, bytes_of(a->id.text)},
-                        .count = 3};
+    error_set(&why, "%s", client_error(c));
+    struct command m = {.words = {bytes_of("CANCEL"), name, bytes_of(id.text)}, .count = 3};
     struct call call = {.deadline = in_ms(FAILOVER_MS)};
     for (int i = 0; i < 2; i++) {
-        begin(a->client, &m, call);
-        if (await_found(a->client, NO_INTERRUPT) != CLIENT_LOST)
+        begin(c, &m, call);
+        if (await_found(c, NO_INTERRUPT) != CLIENT_LOST)
             break;
     }
-    client_fail(a->client, CLIENT_OK, "%s", why.text);
+    client_fail(c, CLIENT_OK, "%s", why.text);
 }
 
 enum client_result lease_acquire(struct client *c, const struct lock_request *request,
@@ -319,12 +318,14 @@ enum client_result lease_acquire(struct client *c, const struct lock_request *re
     struct mono_time wait_until = mono_add(os_now(), request->wait);
     for (int stale = 0;;) {
         struct attempt a = {c, request, interrupt, wait_until, unique_word(), false};
+        if (request->on_id)
+            request->on_id(request->context, a.id);
         enum client_result result = try_then_wait(&a, lease);
         bool granted = result == CLIENT_OK;
         if (granted)
             result = freshen(&a, lease);
         if (result != CLIENT_OK && a.left_something)
-            withdraw(&a);
+            lease_withdraw(c, request->name, a.id);
 
         /* A grant that ran out before we could use it was never ours: ask again. */
         bool waiting = mono_before(os_now(), wait_until);

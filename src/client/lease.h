@@ -3,6 +3,12 @@
 
 #include "client/client.h"
 
+/* A random word for an ID, or for one level of an OWNER. */
+struct unique {
+    char text[33];
+};
+struct unique unique_word(void);
+
 struct lock_request {
     struct bytes name;
     struct bytes owner, value; /* Either may be empty. */
@@ -21,6 +27,9 @@ struct lock_request {
     /* If set, called when the first try has ended in `why` and the wait begins. It may make calls
      * on the client. */
     void (*on_wait)(const struct lock_request *request, enum client_result why);
+    /* If set, called with each new ID before it is sent. An earlier one holds nothing by then. */
+    void (*on_id)(void *context, struct unique id);
+    void *context;
 };
 
 struct lease {
@@ -36,6 +45,9 @@ struct lease {
  * request has been withdrawn if the cluster could be reached. */
 enum client_result lease_acquire(struct client *c, const struct lock_request *request,
                                  struct interrupt interrupt, struct lease *lease);
+
+/* Takes back the request with that ID, or frees its grant, which must never have been used. */
+void lease_withdraw(struct client *c, struct bytes name, struct unique id);
 
 /* Call this again and again while using the lock. It returns CLIENT_OK after each renewal,
  * CLIENT_INTERRUPTED, or CLIENT_LOST. */
@@ -57,9 +69,3 @@ enum client_result grant_renew(struct client *c, struct bytes name, int64_t toke
                                struct mono_time *expires);
 enum client_result grant_check(struct client *c, struct bytes name, int64_t token);
 enum client_result grant_release(struct client *c, struct bytes name, int64_t token);
-
-/* A random word for an ID, or for one level of an OWNER. */
-struct unique {
-    char text[33];
-};
-struct unique unique_word(void);

@@ -155,6 +155,68 @@ def test_the_command_dies_when_both_processes_are_killed(single, spawn):
     wait_until(lambda: not alive(command), "the command to die")
 
 
+@pytest.mark.parametrize("pattern", [["baton"], ["-f", "baton"], ["-f", "nightly"]])
+def test_a_kill_by_name_spares_the_guardian(single, spawn, pattern):
+    holder = spawn(single, "lock", "--ttl=60s", "x", "sh", "-c", "sleep 100 & echo $!; wait",
+                   "nightly")
+    successor = start_successor(spawn, single, holder.numbers())
+    subprocess.run(["pkill", "-KILL", "--session", str(holder.pid), *pattern], check=True)
+    successor.wait(timeout=10)
+    assert_found_none(successor)
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_waiter_that_is_killed_as_it_is_granted_costs_no_ttl(single, spawn, send):
+    first = spawn(single, "lock", "x", "-c", HOLD)
+    first.line()
+    waiter = spawn(single, "lock", "--verbose", "--ttl=60s", "--at-least=1h", "x", "echo", "ran")
+    waiter.queued().signal(signal.SIGSTOP)
+    wait_until(lambda: state_of(waiter.pid) == "T", "the waiter to stop")
+    assert first.wait() == 0 and not is_free(single, "x")
+    send(waiter.pid, signal.SIGKILL)
+    assert (waiter.wait(), waiter.out) == (-signal.SIGKILL, "") and is_free(single, "x")
+
+
+def test_a_waiter_replaces_a_guardian_that_was_killed(single, spawn):
+    first = spawn(single, "lock", "x", "-c", HOLD)
+    first.line()
+    waiter = spawn(single, "lock", "--verbose", "x", "echo", "ran").queued()
+    guardian = int(subprocess.check_output(["pgrep", "--parent", str(waiter.pid)]))
+    os.kill(guardian, signal.SIGKILL)
+    wait_until(lambda: not alive(guardian), "the guardian to die")
+    assert (first.wait(), waiter.wait(), waiter.out) == (0, 0, "ran\n")
+
+
+def unshared(cluster, namespaces, script, *args):
+    """Runs a shell script in new namespaces, with baton as $0."""
+    if subprocess.run(["unshare", *namespaces, "true"], capture_output=True).returncode != 0:
+        pytest.skip("namespaces need root")
+    return subprocess.run(["unshare", *namespaces, "sh", "-c", script, BATON, *args],
+                          env=cluster.env, capture_output=True, text=True, timeout=20)
+
+
+def test_a_descendant_that_proc_hides_is_stopped(single):
+    hidden = """if True:
+        import ctypes, os, signal, time
+        signal.signal(signal.SIGTERM, lambda *_: print("TERM", flush=True))
+        ctypes.CDLL(None).prctl(4, 0)  # Not dumpable, as a program with file capabilities is not.
+        os.system('"$BATON" revoke x > /dev/null')
+        time.sleep(10)
+        print("still running")
+    """
+    result = unshared(single, ["--mount"], """
+        mount -t proc -o hidepid=invisible,gid=65534 proc /proc && export BATON="$0" &&
+        setpriv --bounding-set=-sys_ptrace "$0" lock --ttl=1s x \\
+            sh -c '/usr/bin/python3 -c "$0"; true' "$1"
+    """, hidden)
+    assert (result.returncode, result.stdout) == (75, "TERM\n"), result.stderr
+
+
+def test_the_command_is_in_the_callers_group_even_one_outside_its_pid_namespace(single):
+    script = 'for run in "" "$0 lock x"; do $run cut -d " " -f 5 /proc/self/stat; done'
+    assert unshared(single, ["--pid", "--fork", "--mount-proc"], script).stdout == "0\n0\n"
+
+
 def test_a_command_that_keeps_forking_is_ended(single, spawn):
     script = "trap '' TERM; echo $$; for i in $(seq 300); do (sleep 100 &); sleep 0.005; done; cat"
     holder = spawn(single, "lock", "--ttl=2s", "--max-run=100ms", "x", "sh", "-c", script)

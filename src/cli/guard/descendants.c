@@ -92,7 +92,7 @@ static struct processes list_by_parent(void)
     return all;
 }
 
-static void add_children(struct processes *found, const struct processes *all, pid_t parent)
+static void add_children(struct processes *found, struct processes *all, pid_t parent)
 {
     size_t low = 0, high = all->count;
     while (low < high) {
@@ -102,16 +102,37 @@ static void add_children(struct processes *found, const struct processes *all, p
         else
             high = middle;
     }
-    /* The list is no snapshot, so a reused number could close a circle: hence the bound. */
-    for (; low < all->count && all->items[low].parent == parent && found->count < all->count; low++)
+    /* The list is no snapshot, so a reused number could close a circle: take each only once. */
+    for (; low < all->count && all->items[low].parent == parent && all->items[low].pid; low++) {
         add(found, all->items[low]);
+        all->items[low].pid = 0;
+    }
+}
+
+/* Where /proc is mounted with hidepid, as by systemd's ProtectProc, it leaves out a process that
+ * may not be traced, such as one with file capabilities. Its parent's list still has it. */
+static void add_hidden_children(struct processes *found, pid_t parent)
+{
+    char path[64], word[16];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", parent, parent);
+    FILE *list = fopen(path, "re");
+    if (!list)
+        return;
+    for (int64_t pid; fscanf(list, "%15s", word) == 1 && text_to_int(bytes_of(word), &pid);) {
+        snprintf(path, sizeof path, "/proc/%s/stat", word);
+        if (access(path, R_OK) != 0)
+            add(found, (struct process){(pid_t)pid, parent});
+    }
+    fclose(list);
 }
 
 void descendants_signal(int number)
 {
     struct processes all = list_by_parent(), found = {0};
     add_children(&found, &all, getpid());
+    add_hidden_children(&found, getpid());
     for (size_t i = 0; i < found.count; i++) {
+        add_hidden_children(&found, found.items[i].pid); /* Before the signal can orphan them. */
         kill(found.items[i].pid, number);
         if (number == SIGTERM) /* A stopped process would not act on it. */
             kill(found.items[i].pid, SIGCONT);

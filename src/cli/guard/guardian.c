@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "cli/guard/alarm.h"
 #include "cli/guard/descendants.h"
@@ -25,11 +26,12 @@ enum {
 
 struct guardian {
     struct contender *holder;
-    const struct job *job;
+    struct job job;
     int channel; /* -1 once the keeper is gone. */
     int children_fd, timer_fd;
-    int alarm_fd; /* -1 without --abort-on-deadlock. */
-    pid_t callers_group;
+    int alarm_fd;        /* -1 without --abort-on-deadlock. */
+    pid_t callers_group; /* 0 if it lies outside our PID namespace. */
+    struct unique id;    /* Of the keeper's request. Empty until it asks. */
 
     pid_t command; /* 0 once it has ended. */
     struct outcome outcome;
@@ -41,11 +43,6 @@ struct guardian {
 static struct span grace(const struct lease *lease)
 {
     return (struct span){lease->ttl.ns / 4};
-}
-
-static struct mono_time term_time(const struct lease *lease)
-{
-    return mono_add(lease->expires, (struct span){-grace(lease).ns});
 }
 
 struct mono_time guardian_kill_time(const struct lease *lease)
@@ -62,10 +59,10 @@ static _Noreturn void run_command(const struct guardian *g, int gate)
     if (read(gate, &go, 1) != 1)
         _exit(EXIT_LOST);
     signals_restore(&g->holder->signals);
-    execvp(g->job->argv[0], g->job->argv);
+    execvp(g->job.argv[0], g->job.argv);
     int failure = errno;
     _exit(cli_fail(failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "cannot run '%s': %s",
-                   text_show_string(g->job->argv[0]).text, strerror(failure)));
+                   text_show_string(g->job.argv[0]).text, strerror(failure)));
 }
 
 static bool export_grant(const struct contender *holder)
@@ -77,8 +74,8 @@ static bool export_grant(const struct contender *holder)
            setenv("BATON_OWNER", holder->owner, true) == 0;
 }
 
-/* The command is born in the caller's process group, and so has the terminal. It waits at a gate
- * until we have left that group, where a KILL or STOP for the whole job would reach us too. */
+/* The command belongs in the caller's process group, where it has the terminal. It waits at a gate
+ * until it is there and we are not: a KILL or STOP for the whole job must not reach us too. */
 static bool start_command(struct guardian *g)
 {
     int gate[2];
@@ -92,28 +89,71 @@ static bool start_command(struct guardian *g)
         run_command(g, gate[0]);
     }
     g->command = pid;
-    setpgid(0, 0);
+    g->run_until = mono_add(os_now(), g->job.max_run);
+    bool placed = (g->callers_group ? setpgid(pid, g->callers_group) : setpgid(0, 0)) == 0;
     /* We may have been paused for any length of time since the grant. */
-    if (!mono_before(os_now(), term_time(&g->holder->lease)) || write(gate[1], "", 1) != 1)
+    if (!placed || !mono_before(os_now(), lease_stop_time(&g->holder->lease)) ||
+        write(gate[1], "", 1) != 1)
         g->outcome.ending = ENDED_LOST;
     close(gate[0]);
     close(gate[1]);
     return true;
 }
 
+/* Or `killall -9 baton` and `pkill -9 -f backup.sh` would take us along with the keeper. The
+ * arguments are overwritten, so those that are still needed are copied first. */
+static void change_name(struct guardian *g)
+{
+    static const char NAME[] = "lock-guardian";
+    for (char **word = g->job.argv; *word; word++)
+        *word = mem_strdup(*word);
+    g->holder->request.name = bytes_of(mem_strdup(g->holder->request.name.data));
+
+    size_t room = (size_t)(g->job.arguments_end - program_invocation_name);
+    memset(program_invocation_name, 0, room);
+    snprintf(program_invocation_name, room, "%s", NAME);
+    prctl(PR_SET_NAME, NAME);
+}
+
+/* Gets out of the way of signals that are meant for the keeper, or for the whole job. */
+static void stand_aside(struct guardian *g)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    change_name(g);
+    if (g->callers_group) /* Otherwise the command can get into that group only by birth. */
+        setpgid(0, 0);
+}
+
+/* Returns false if the keeper dies first. */
+static bool await_grant(struct guardian *g)
+{
+    struct contender *h = g->holder;
+    struct order order;
+    while (recv(g->channel, &order, sizeof order, 0) == sizeof order) {
+        if (order.kind == ORDER_START) {
+            h->lease = (struct lease){.name = h->request.name,
+                                      .token = order.token,
+                                      .ttl = h->request.ttl,
+                                      .expires = order.expires};
+            client_expect_cluster(h->client, bytes_of(order.cluster));
+            return true;
+        }
+        g->id = order.id;
+    }
+    return false;
+}
+
 static bool set_up(struct guardian *g)
 {
     sigset_t set;
-    sigfillset(&set);
-    sigprocmask(SIG_SETMASK, &set, NULL);
     sigemptyset(&set);
     sigaddset(&set, SIGCHLD);
-    /* A name that `killall baton` and `pkill baton` do not match. */
-    prctl(PR_SET_NAME, "lock-guardian");
     g->children_fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
     /* Unlike a timeout of poll(), this clock runs on while the machine is suspended. */
     g->timer_fd = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
-    if (g->job->aborts_on_deadlock && (g->alarm_fd = alarm_listen(g->holder->request.owner)) < 0)
+    if (g->job.aborts_on_deadlock && (g->alarm_fd = alarm_listen(g->holder->request.owner)) < 0)
         return false;
     return g->children_fd >= 0 && g->timer_fd >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
 }
@@ -189,7 +229,7 @@ static bool reap(struct guardian *g)
         g->command = 0;
         g->outcome.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     }
-    if (pid < 0 || (just_ended && g->job->let_go && g->outcome.ending == ENDED_BY_ITSELF))
+    if (pid < 0 || (just_ended && g->job.let_go && g->outcome.ending == ENDED_BY_ITSELF))
         return false;
     if (just_ended) {
         stop_leftovers_if_asked(g);
@@ -211,7 +251,7 @@ static void mention_leftovers(struct guardian *g)
 static struct mono_time keep_time(struct guardian *g, struct mono_time now)
 {
     const struct lease *lease = &g->holder->lease;
-    if (!mono_before(now, term_time(lease)))
+    if (!mono_before(now, lease_stop_time(lease)))
         begin_stopping(g, ENDED_LOST);
     if (!mono_before(now, g->run_until))
         begin_stopping(g, ENDED_MAX_RUN);
@@ -219,7 +259,7 @@ static struct mono_time keep_time(struct guardian *g, struct mono_time now)
         mention_leftovers(g);
     if (g->kill_at.ns != MONO_NEVER.ns)
         return mono_min(g->kill_at, guardian_kill_time(lease));
-    return mono_min(term_time(lease), mono_min(g->run_until, g->notice_at));
+    return mono_min(lease_stop_time(lease), mono_min(g->run_until, g->notice_at));
 }
 
 static void sleep_until(const struct guardian *g, struct mono_time deadline)
@@ -265,17 +305,22 @@ static bool hand_over(const struct guardian *g)
     return false;
 }
 
-void guardian_main(struct contender *holder, const struct job *job, int channel)
+void guardian_main(struct contender *holder, struct job job, int channel)
 {
     struct guardian g = {.holder = holder,
                          .job = job,
                          .channel = channel,
                          .alarm_fd = -1,
                          .callers_group = getpgrp(),
-                         .run_until = mono_add(os_now(), job->max_run),
                          .notice_at = MONO_NEVER,
                          .kill_at = MONO_NEVER};
+    stand_aside(&g);
     client_disconnect(holder->client);
+    if (!await_grant(&g)) {
+        if (g.id.text[0])
+            lease_withdraw(holder->client, holder->request.name, g.id);
+        _exit(0);
+    }
     if (set_up(&g) && start_command(&g))
         watch(&g);
     else

@@ -1,12 +1,14 @@
 /* The guardian: the process between `baton lock` (the keeper) and the command. The keeper talks to
  * the cluster and passes on each new expiry. The guardian has the command and all its descendants
- * dead by the last expiry that it heard of, whatever becomes of the keeper. */
+ * dead by the last expiry that it heard of, whatever becomes of the keeper. It is started before
+ * the lock is asked for, so that there is no moment at which a KILL would leave a grant behind. */
 #pragma once
 
 #include "cli/contend.h"
 
 struct job {
     char **argv;
+    char *arguments_end; /* Just past the text of the keeper's last argument. */
     struct span max_run;
     bool let_go; /* Of descendants that outlive the command. */
     bool aborts_on_deadlock;
@@ -15,6 +17,8 @@ struct job {
 /* From the keeper, one to a packet. */
 struct order {
     enum {
+        ORDER_ASKING,  /* The lock is about to be asked for, under `id`. */
+        ORDER_START,   /* `cluster` has granted it, with `token`, until `expires`. */
         ORDER_EXTEND,  /* The lease now lasts until `expires`. */
         ORDER_SIGNAL,  /* Pass on `signal`. */
         ORDER_STOP,    /* The lock is lost. */
@@ -22,6 +26,9 @@ struct order {
     } kind;
     struct mono_time expires;
     struct caught signal;
+    struct unique id;
+    int64_t token;
+    char cluster[64];
 };
 
 enum ending {
@@ -43,5 +50,5 @@ struct outcome {
 struct mono_time guardian_kill_time(const struct lease *lease);
 
 /* Runs in a fresh child of the keeper, which has the other end of `channel`. If the keeper dies,
- * this releases the lock. */
-_Noreturn void guardian_main(struct contender *holder, const struct job *job, int channel);
+ * this withdraws its request or releases the lock. */
+_Noreturn void guardian_main(struct contender *holder, struct job job, int channel);

@@ -1,6 +1,7 @@
 #include "cli/guard/keeper.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -114,22 +115,68 @@ static int report(const struct keeper *k, const struct job *job, struct outcome 
     }
 }
 
-struct outcome keeper_run(struct contender *holder, const struct job *job)
+static bool start_guardian(struct keeper *k, const struct job *job)
 {
     int ends[2];
     pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (pid < 0) {
         cli_say("cannot start a process: %s", strerror(errno));
-        contender_release(holder);
-        return (struct outcome){.status = EXIT_CANNOT_RUN};
+        return false;
     }
     if (pid == 0) {
         close(ends[0]);
-        guardian_main(holder, job, ends[1]);
+        guardian_main(k->holder, *job, ends[1]);
     }
     close(ends[1]);
+    k->guardian = pid;
+    k->channel = ends[0];
+    return true;
+}
 
-    struct keeper k = {.holder = holder, .guardian = pid, .channel = ends[0]};
+static void tell_id(void *keeper, struct unique id)
+{
+    tell(keeper, (struct order){.kind = ORDER_ASKING, .id = id});
+}
+
+/* Returns true with the lock held and a guardian ready, or else false with the exit status. */
+static bool acquire(struct keeper *k, const struct job *job, int *status)
+{
+    *status = EXIT_CANNOT_RUN;
+    if (!start_guardian(k, job))
+        return false;
+    k->holder->request.on_id = tell_id;
+    k->holder->request.context = k;
+    bool granted = contender_acquire(k->holder, status);
+    k->holder->request.context = NULL;
+    if (!granted)
+        kill(k->guardian, SIGKILL);
+    if (waitpid(k->guardian, NULL, granted ? WNOHANG : 0) == 0)
+        return true;
+    close(k->channel);
+    if (!granted || start_guardian(k, job)) /* The first was killed during the wait. */
+        return granted;
+    contender_release(k->holder);
+    *status = EXIT_CANNOT_RUN;
+    return false;
+}
+
+static void order_start(const struct keeper *k)
+{
+    const struct contender *h = k->holder;
+    struct order order = {
+        .kind = ORDER_START, .token = h->lease.token, .expires = h->lease.expires};
+    struct bytes cluster = client_cluster(h->client);
+    snprintf(order.cluster, sizeof order.cluster, "%.*s", (int)cluster.size, cluster.data);
+    tell(k, order);
+}
+
+struct outcome keeper_run(struct contender *holder, const struct job *job)
+{
+    struct keeper k = {.holder = holder};
+    int status;
+    if (!acquire(&k, job, &status))
+        return (struct outcome){.status = status};
+    order_start(&k);
     struct outcome outcome = await_outcome(&k);
     tell(&k, (struct order){.kind = ORDER_DISMISS});
     if (outcome.ending == ENDED_LOST) {

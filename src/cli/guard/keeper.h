@@ -1,9 +1,9 @@
-/* The keeper: `baton lock` itself while the command runs. It renews the lease, and directs the
+/* The keeper: `baton lock` itself. It takes and renews the lease, and directs the
  * guardian. */
 #pragma once
 
 #include "cli/guard/guardian.h"
 
-/* Runs the job under the lease that `holder` has, and releases it. The outcome's status is the one
+/* Waits for the lock, runs the job under it, and releases it. The outcome's status is the one
  * to exit with. Call descendants_adopt() first. */
 struct outcome keeper_run(struct contender *holder, const struct job *job);
