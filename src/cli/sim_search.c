@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -92,7 +93,8 @@ static void work(const struct arguments *a, struct progress *p, struct worker *w
 {
     for (int64_t next; p->failure_count < a->failures && (next = p->taken++) < a->count;) {
         worker->seed = a->first + next;
-        alarm(SEED_LIMIT_S);
+        /* CPU time, since a search may be suspended or starved for any length of real time. */
+        setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = SEED_LIMIT_S}, NULL);
         run_seed(a, p, worker, world_create((uint64_t)worker->seed));
     }
 }
@@ -113,7 +115,9 @@ static void note_death(struct progress *p, const struct worker *worker, int stat
 {
     struct failure *f = &p->failures[p->failure_count++];
     f->seed = worker->seed;
-    if (WIFSIGNALED(status))
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGVTALRM)
+        error_set(&f->why, "progress: the run had not ended after %d s of CPU time", SEED_LIMIT_S);
+    else if (WIFSIGNALED(status))
         error_set(&f->why, "crash: the run ended on SIG%s", sigabbrev_np(WTERMSIG(status)));
     else
         error_set(&f->why, "crash: the run ended with status %d", WEXITSTATUS(status));
