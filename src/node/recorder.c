@@ -16,6 +16,8 @@ static struct recorder *recorder_of(struct tap *tap)
 /* NO_NODE for one that the trace has no room for. */
 static int name_of(struct recorder *r, int slot)
 {
+    if (r->identify)
+        return r->identify(r, slot);
     return trace_names_add(r->names, bytes_of(links_name(&r->node->links, slot)));
 }
 
@@ -118,7 +120,6 @@ void recorder_attach(struct recorder *r, struct node *n)
 {
     r->tap = (struct tap){.on_send = on_send, .on_log = on_log};
     r->node = n;
-    r->self = trace_names_add(r->names, bytes_of(n->host.settings.name));
     BATON_ASSERT(r->self != NO_NODE);
     memset(r->stamps, 0, sizeof r->stamps);
     n->host.tap = &r->tap;

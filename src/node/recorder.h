@@ -15,9 +15,11 @@ struct recorder {
     struct trace_names *names;
     /* Sets the event's time, and does with it what it likes. */
     void (*on_event)(struct recorder *r, struct trace_event *e);
+    int self; /* Among the names. */
+    /* Who among the names has this slot. If NULL, the roster says. */
+    int (*identify)(struct recorder *r, int slot);
 
     struct node *node; /* NULL while it is detached. The clocks are kept for the next. */
-    int self;
     struct lamport lamport;
     uint64_t vector[TRACE_NODES_MAX];
     struct stamp {

@@ -54,6 +54,7 @@ static bool start(struct node *n, int64_t id, const struct bytes *args, size_t c
     struct live_trace *t = n->trace = mem_alloc(sizeof *t);
     struct recorder *r = &t->recorder;
     *r = (struct recorder){.trace_id = (uint64_t)id, .names = &t->names, .on_event = keep_event};
+    r->self = trace_names_add(r->names, bytes_of(n->host.settings.name));
     recorder_attach(r, n);
     bool resumed = count == 4;
     if (!read_number(args[1], &clock_us) ||

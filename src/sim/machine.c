@@ -109,12 +109,17 @@ static void serve_channel(struct machine *m, struct channel *channel)
         network_set_reading(e, !channel->paused);
 }
 
+struct machine *machine_dialled(struct world *w, const struct node *n, int slot)
+{
+    int callee = node_address(n, slot)->port - FIRST_PORT;
+    BATON_ASSERT(callee >= 0 && callee < w->machine_count);
+    return w->machines[callee];
+}
+
 static void dial(struct machine *m, struct channel *channel, int slot)
 {
     struct world *w = m->world;
-    int callee = node_address(m->node, slot)->port - FIRST_PORT;
-    BATON_ASSERT(callee >= 0 && callee < w->machine_count);
-    attach(network_connect(w, &m->site, w->machines[callee]), channel);
+    attach(network_connect(w, &m->site, machine_dialled(w, m->node, slot)), channel);
     /* The mark that opens a dial is no message. */
     network_send(channel->driver, (struct bytes){channel->out.data, 1});
     buffer_consume(&channel->out, 1);

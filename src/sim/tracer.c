@@ -1,5 +1,7 @@
 #include "sim/tracer.h"
 
+#include <stdio.h>
+
 struct tracer {
     struct world *world;
     event_handler *on_event;
@@ -18,12 +20,35 @@ static void pass_on(struct recorder *r, struct trace_event *e)
     t->on_event(t->context, e);
 }
 
+/* A machine that takes the name of a removed node may run beside it. The second e is "e.2". */
+static int line_of(struct tracer *t, const struct site *site)
+{
+    int nth = 1;
+    MACHINE_EACH (m, t->world)
+        nth += m->site.index < site->index && strcmp(m->site.name, site->name) == 0;
+    char name[sizeof site->name + sizeof ".-2147483648"];
+    snprintf(name, sizeof name, "%s.%d", site->name, nth);
+    return trace_names_add(t->names, bytes_of(nth > 1 ? name : site->name));
+}
+
+static int identify(struct recorder *r, int slot)
+{
+    struct tracer *t = CONTAINER_OF(r, struct post, recorder)->tracer;
+    const struct links *links = &r->node->links;
+    if (slot == links_self(links))
+        return r->self;
+    if (set_has(links->up, slot))
+        return line_of(t, ((const struct end *)links->to[slot].channel->driver)->far->site);
+    return line_of(t, &machine_dialled(t->world, r->node, slot)->site);
+}
+
 static struct recorder *recorder_at(struct tracer *t, const struct site *site)
 {
     struct post *post = &t->posts[site->index];
     if (!post->tracer) {
-        int self = trace_names_add(t->names, bytes_of(site->name));
-        *post = (struct post){{.names = t->names, .on_event = pass_on, .self = self}, t};
+        post->tracer = t;
+        post->recorder = (struct recorder){
+            .names = t->names, .on_event = pass_on, .self = line_of(t, site), .identify = identify};
     }
     return &post->recorder;
 }

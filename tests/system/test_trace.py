@@ -1,6 +1,7 @@
 """baton trace, on simulated and live clusters, and its diagrams."""
 import json
 import random
+import re
 import signal
 import subprocess
 from xml.etree import ElementTree
@@ -64,6 +65,18 @@ def saved(tmp_path):
 def test_clocks_are_exact_under_random_faults(tmp_path, seed):
     baton("sim", "search", "--seed", seed, "--nodes", 3, "--json", "--out", tmp_path / "t")
     check_clocks(show(tmp_path / "t", "--kind", "all"))
+
+
+def test_a_machine_that_takes_a_removed_nodes_name_has_a_line_of_its_own(tmp_path):
+    path = tmp_path / "t"
+
+    def has_a_namesake(seed):
+        done = baton("sim", "search", "--seed", seed, "--nodes", 3, "--json", "--out", path)
+        assert done.returncode == 0, done.stderr
+        return re.search(r"(?m)^\S+ \w\.2:.* send ", path.read_text())
+
+    assert any(map(has_a_namesake, range(1, 100)))
+    check_clocks(show(path, "--kind", "all"))
 
 
 def test_the_merge_follows_causes_and_not_clocks():
