@@ -105,7 +105,8 @@ def complaint(programs: pathlib.Path, check: str) -> str | None:
                else [str(programs / program), *args])
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, errors="replace",
                           env={**os.environ, "BATON": str(programs / "baton")})
-    found = re.search(r"(?:\.txt(?::\d+)?:|fails\.|FAILED  \]) ([a-zA-Z].{,90})", done.stderr + done.stdout)
+    reason = r"(?:\.txt(?::\d+)?:|fails\.|FAILED  \]|\nE +) ([a-zA-Z].{,90})"
+    found = re.search(reason, done.stderr + done.stdout)
     return None if done.returncode == 0 else found[1] if found else "it fails"
 
 

@@ -1,6 +1,8 @@
 """baton sim run and baton sim search."""
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -91,6 +93,7 @@ def test_a_scenario_needs_nodes_and_something_to_do(text):
 def test_a_scenario_as_windows_saves_it(tmp_path):
     keywords = r"\b(nodes|client|on|at|lock|for|wait|forever|crash|expect|holders|none)\b"
     text = re.sub(keywords, lambda word: word[0].upper(), FAILOVER.read_text())
+    text = text.replace("a b c", "a\N{NO-BREAK SPACE}b, c")
     path = tmp_path / "saved.txt"
     path.write_bytes(text.replace("\n", " \r\n\r\n").replace("  ", "\t").encode("utf-8-sig"))
     clean = baton("sim", "run", FAILOVER)
@@ -105,6 +108,9 @@ def test_fixed_seeds_break_no_promise(first):
     assert (report["failures"], report["seeds"], done.returncode) == ([], seeds, 0)
     assert report["counts"]["events"]["grants"] > 10 * seeds
     assert len(report["counts"]["faults"]) >= 15
+    assert set(report["counts"]["runs"]) >= {
+        "central", "ricart-agrawala", "token-ring", "voting", "bully", "ring", "UTC", "cluster time"}
+    assert set(report["counts"]["events"]) >= {"deadlocks broken", "changes of the nodes"}
 
 
 def test_a_seed_gives_the_same_run_replayed_traced_or_in_a_search():
@@ -117,3 +123,9 @@ def test_a_seed_gives_the_same_run_replayed_traced_or_in_a_search():
     first, second = (baton("sim", "search", "--seed", 7, "--messages").stdout.splitlines()[:-1]
                      for _ in range(2))
     assert first == second and len(first) > 100
+
+
+def test_each_rule_of_the_mutation_script_is_still_in_the_source():
+    done = subprocess.run([sys.executable, ROOT / "tests/mutation/mutate.py", "--list"],
+                          capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

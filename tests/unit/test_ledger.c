@@ -88,6 +88,24 @@ TEST(a_change_of_the_nodes_waits_for_an_active_view)
     assert_int_equal(c->node->store.roster.version, 1);
 }
 
+TEST(a_book_that_went_further_in_an_old_view_cannot_be_continued)
+{
+    struct book book;
+    struct bytes records;
+    book_init(&book, &node("c")->host);
+    book_open_epoch(&book, 1, (struct span){0});
+    struct position shared = book.at;
+    book_mark(&book);
+    struct position end = book.at;
+    book_open_epoch(&book, 2, (struct span){0});
+    struct position astray = {1, book.at.offset};
+    book_mark(&book);
+    assert_true(book_records_since(&book, shared, &records));
+    assert_true(book_records_since(&book, end, &records));
+    assert_false(book_records_since(&book, astray, &records));
+    book_clear(&book);
+}
+
 #define LEDGER_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -96,6 +114,7 @@ int main(void)
         LEDGER_TEST(a_member_that_sends_heartbeats_but_no_acknowledgements_is_dropped),
         LEDGER_TEST(a_change_of_the_nodes_waits_for_an_active_view),
         LEDGER_TEST(a_gap_in_the_records_ends_the_view_at_once),
+        LEDGER_TEST(a_book_that_went_further_in_an_old_view_cannot_be_continued),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -212,6 +212,18 @@ TEST(a_transfer_of_leadership_cannot_be_asked_for)
         raft_message_take(&(struct reader){.rest = {timeout_now, sizeof timeout_now}}, B, &m));
 }
 
+TEST(what_happens_to_be_in_a_barrier_is_not_passed_on)
+{
+    char junk[8] = "secrets";
+    struct buffer out = {0};
+    raft_entry_put(
+        &out, &(struct raft_entry){.term = 1, .type = RAFT_BARRIER, .buf = {junk, sizeof junk}});
+    struct raft_entry entry = raft_entry_peek(&(struct reader){.rest = buffer_bytes(&out)});
+    assert_int_equal(entry.buf.len, sizeof junk);
+    assert_memory_equal(entry.buf.base, (char[sizeof junk]){0}, sizeof junk);
+    buffer_free(&out);
+}
+
 TEST(the_old_voters_decide_nothing_after_a_change_of_the_nodes)
 {
     struct proposal without_c = view_of_a_and_b(1);
@@ -236,6 +248,7 @@ int main(void)
         RAFT_TEST(a_refused_pre_vote_tells_the_voters_own_term),
         RAFT_TEST(one_vote_in_a_term_also_across_a_restart),
         cmocka_unit_test(a_transfer_of_leadership_cannot_be_asked_for),
+        cmocka_unit_test(what_happens_to_be_in_a_barrier_is_not_passed_on),
         RAFT_TEST(the_old_voters_decide_nothing_after_a_change_of_the_nodes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -63,14 +63,20 @@ struct span fault_length(struct world *w)
     return mono_since(mono_min(mono_add(w->now, length), w->calm_at), w->now);
 }
 
+void fault_inflict(struct world *w, fault *strike, struct machine *victim, const char *when)
+{
+    for (size_t i = 0; i < COUNT_OF(KINDS); i++)
+        if (KINDS[i].strike == strike)
+            tally_add(&w->tally, "faults", KINDS[i].name, 1);
+    tally_add(&w->tally, "timing of faults", when, 1);
+    strike(w, victim);
+}
+
 static void strike(struct world *w, struct chaos *c, struct machine *victim, enum window window)
 {
     if (world_is_calm(w))
         return;
-    const struct kind *kind = c->kinds[world_pick(w, c->kind_count)];
-    tally_add(&w->tally, "faults", kind->name, 1);
-    tally_add(&w->tally, "timing of faults", WINDOW[window].name, 1);
-    kind->strike(w, victim);
+    fault_inflict(w, c->kinds[world_pick(w, c->kind_count)]->strike, victim, WINDOW[window].name);
 }
 
 static void on_timer(struct world *w, struct alarm *alarm)

@@ -194,8 +194,9 @@ static void on_ambush(struct world *w, struct alarm *alarm)
     struct admin *o = CONTAINER_OF(alarm, struct admin, ambush);
     if (world_is_calm(w))
         return;
-    tally_add(&w->tally, "timing of faults", "during a change of the nodes", 1);
-    WORLD_PICK(w, FAULTS)(w, world_chance(w, 0.6) ? o->victim : machines_pick(w));
+    fault *strike = WORLD_PICK(w, FAULTS);
+    struct machine *victim = world_chance(w, 0.6) ? o->victim : machines_pick(w);
+    fault_inflict(w, strike, victim, "during a change of the nodes");
 }
 
 static void on_change(struct world *w, struct admin *o, struct machine *m)

@@ -6,19 +6,22 @@
 
 #include "base/text.h"
 
-/* A comma counts as a space, since people put them in lists. */
-static bool is_gap(char c)
+/* The size of the space that `text` starts with, or 0. A comma counts as one, since people put them
+ * in lists, and so does the no-break space of text that was copied from a web page. */
+static size_t gap_size(struct bytes text)
 {
-    return isblank((unsigned char)c) || c == ',';
+    if (text.size >= 2 && memcmp(text.data, "\xc2\xa0", 2) == 0)
+        return 2;
+    return text.size > 0 && (isblank((unsigned char)text.data[0]) || text.data[0] == ',');
 }
 
 struct bytes words_peek(const struct words *w)
 {
     struct bytes rest = w->rest;
-    while (rest.size > 0 && is_gap(rest.data[0]))
-        rest = bytes_skip(rest, 1);
+    while (gap_size(rest) > 0)
+        rest = bytes_skip(rest, gap_size(rest));
     struct bytes word = {rest.data, 0};
-    while (word.size < rest.size && !is_gap(rest.data[word.size]) && rest.data[0] != '#')
+    while (word.size < rest.size && !gap_size(bytes_skip(rest, word.size)) && rest.data[0] != '#')
         word.size++;
     return word;
 }
