@@ -43,10 +43,8 @@ def simulator(rounds: int) -> Samples:
 def build_unhooked() -> None:
     """The same source, but with every test for a recorder made false, so it compiles to nothing."""
     source = UNHOOKED / "source"
-    for folder in ("src", "include", "bench", "packaging"):
-        if (ROOT / folder).exists():
-            shutil.copytree(ROOT / folder, source / folder, dirs_exist_ok=True)
-    shutil.copy2(ROOT / "CMakeLists.txt", source)
+    shutil.copytree(ROOT, source, dirs_exist_ok=True,
+                    ignore=shutil.ignore_patterns(".*", "build", "build-*"))
     for path in source.glob("src/**/*.c"):
         text, hooks = re.subn(r"if \((?=\S*host(\.|->)tap\b)", "if (false && ", path.read_text())
         if hooks:

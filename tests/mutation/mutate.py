@@ -14,7 +14,6 @@ from collections.abc import Iterator
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 COPY = ROOT / "build-mutate" / "source"
 BUILD = ROOT / "build-mutate" / "build"
-COPIED = ("CMakeLists.txt", "src", "include", "tests", "bench", "packaging", "docs", "examples")
 
 
 @dataclasses.dataclass
@@ -67,7 +66,7 @@ def read_rules() -> list[Rule]:
 
 def lay_out(mutated: dict[str, str]) -> None:
     """Makes the copy the source, but for these files. Writes only what differs, to build less."""
-    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard", *COPIED]
+    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
     names = subprocess.check_output(listing, cwd=ROOT, text=True).splitlines()
     wanted = {COPY / name: name for name in names if (ROOT / name).exists()}
     for path in COPY.rglob("*"):
