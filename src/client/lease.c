@@ -239,8 +239,11 @@ static enum client_result send_lock(struct attempt *a, struct call call, struct 
     add_number_option(&m, "WEIGHT", r->weight);
     if (r->shared)
         add(&m, bytes_of("SHARED"));
-    if (r->preempts && call.queues)
+    if (r->preempts)
         add(&m, bytes_of("PREEMPT"));
+    /* A try revokes nobody, but this way a cluster that cannot preempt says so at once. */
+    if (r->preempts && !call.queues)
+        add_text_option(&m, "WAIT", bytes_of("0"));
     call.acquires = true;
     begin(a->client, &m, call);
 

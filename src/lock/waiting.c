@@ -205,7 +205,8 @@ static bool turn_away(struct waiting *w, const struct job *job, const struct que
     if (!is_central(w) && (op->slots != SLOTS_EXCLUSIVE || op->details.weight || op->preempts))
         resp_put_error(out,
                        "ERR this cluster's algorithm, %s, admits one holder at a time in an order "
-                       "of its own; shared locks, slots and weights need mutex = central",
+                       "of its own; shared locks, slots, weights and preemption need "
+                       "mutex = central",
                        w->algorithm->name);
     else if (is_counted(op->slots) && op->slots != agreed)
         resp_put_error(out, "ERR this lock is in use with %u slots, not %u; all must agree", agreed,

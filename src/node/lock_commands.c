@@ -160,9 +160,11 @@ static int read_option(struct bytes key, struct bytes value, struct op *op, stru
 static bool read_options(const struct syntax *syntax, const struct bytes *words, size_t count,
                          struct op *op, struct error *err)
 {
+    bool has_wait = false; /* It may be 0: a resend has only the time that is left. */
     for (size_t i = 0; i < count; i++) {
         struct bytes key = words[i];
         int result = OPTION_UNKNOWN;
+        has_wait |= bytes_is_word(key, "WAIT");
         if (op->kind == OP_LOCK && bytes_is_word(key, "SHARED"))
             result = set_mode(op, SLOTS_SHARED, err);
         else if (op->kind == OP_LOCK && bytes_is_word(key, "PREEMPT"))
@@ -175,7 +177,7 @@ static bool read_options(const struct syntax *syntax, const struct bytes *words,
         if (result != OPTION_READ)
             return false;
     }
-    return !op->preempts || (op->slots == SLOTS_EXCLUSIVE && op->wait.ns > 0) ||
+    return !op->preempts || (op->slots == SLOTS_EXCLUSIVE && has_wait) ||
            error_set(err, "ERR PREEMPT is for an exclusive LOCK with a WAIT");
 }
 

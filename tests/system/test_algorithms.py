@@ -154,3 +154,13 @@ def test_nodes_that_start_together_elect_the_heaviest(election, slow_link):
     play("nodes a b c", f"election {election}", "at 0s crash a b c", f"at 0s cut {slow_link}",
          "at 10ms start a b c", "at 50ms heal", "at 400ms expect coordinator c",
          "at 400ms expect members a b c")
+
+
+@pytest.mark.parametrize("election", ["bully", "ring"])
+@pytest.mark.parametrize("mutex", MUTEXES)
+def test_the_search_covers_every_pair(mutex, election):
+    result = baton("sim", "search", "--mutex", mutex, "--election", election, "--seeds", 4,
+                   "--jobs", 1, "--json")
+    report = json.loads(result.stdout)
+    runs = report["counts"]["runs"]
+    assert (report["failures"], runs[mutex], runs[election]) == ([], 4, 4)

@@ -19,7 +19,7 @@ import pytest
 
 from harness import BATON, ROOT
 
-DOCUMENTS = ["README.md", "docs/guide.md", "docs/security.md"]
+DOCUMENTS = ["README.md", "docs/guide.md", "docs/security.md", "docs/algorithms.md"]
 
 EXAMPLE = re.compile(r"^(<!-- not run -->\n+)?```sh\n(.*?)^```\n(?:\n*```text\n(.*?)^```\n)?",
                      re.MULTILINE | re.DOTALL)

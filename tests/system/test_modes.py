@@ -49,11 +49,24 @@ def test_the_heaviest_waiter_is_next_and_may_preempt(cluster):
         token, _ = waiter.read()
 
 
-def test_what_an_algorithm_cannot_offer_is_refused_with_the_reason(make_cluster):
-    client = Wire(make_cluster(1, "--mutex", "voting").start()["a"])
+def test_preempting_takes_a_wait(single):
+    client = Wire(single["a"])
+    token, _ = client.ask("LOCK", "x")
+    with pytest.raises(redis.ResponseError, match="with a WAIT"):
+        client.ask("LOCK", "x", "WEIGHT", 1, "PREEMPT")
+    assert client.ask("LOCK", "x", "WEIGHT", 1, "PREEMPT", "WAIT", 0) is None
+    assert client.ask("RENEW", "x", token)
+
+
+@pytest.mark.parametrize("mutex", ["ricart-agrawala", "token-ring", "voting"])
+def test_what_an_algorithm_cannot_offer_is_refused_with_the_reason(make_cluster, mutex):
+    cluster = make_cluster(1, "--mutex", mutex).start()
+    client = Wire(cluster["a"])
     for options in (["SHARED"], ["SLOTS", 2], ["WEIGHT", 1]):
-        with pytest.raises(redis.ResponseError, match="voting.*need mutex = central"):
+        with pytest.raises(redis.ResponseError, match=f"{mutex}.*need mutex = central"):
             client.ask("LOCK", "x", *options)
+    result = cluster.baton("elect", "--preempt", "x", "true")
+    assert result.returncode == 64 and "preemption need mutex = central" in result.stderr
     assert client.ask("LOCK", "x")
 
 
