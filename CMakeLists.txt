@@ -1,9 +1,12 @@
 cmake_minimum_required(VERSION 3.21)
-project(baton VERSION 0.1.0 LANGUAGES C)
+project(baton VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "locks, leaders and time for a group of machines")
 
 option(BATON_PROGRAM "Build the program, as well as libbaton" ${PROJECT_IS_TOP_LEVEL})
+option(BATON_INSTALL "Have cmake --install install baton" ${PROJECT_IS_TOP_LEVEL})
 option(BATON_TESTS "Build the unit tests" OFF)
 option(BATON_SANITIZE "Build with ASan and UBSan" OFF)
+option(BATON_SANITIZE_THREADS "Build with TSan" OFF)
 option(BATON_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_C_STANDARD 17)
@@ -24,6 +27,10 @@ if(BATON_SANITIZE)
   add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(BATON_SANITIZE_THREADS)
+  add_compile_options(-O1 -fsanitize=thread)
+  add_link_options(-fsanitize=thread)
 endif()
 
 find_package(PkgConfig REQUIRED)
@@ -57,6 +64,7 @@ baton_folder(library baton_client)
 
 include(cmake/library.cmake)
 if(NOT BATON_PROGRAM)
+  include(cmake/install.cmake)
   return()
 endif()
 
@@ -96,6 +104,7 @@ get_property(folders GLOBAL PROPERTY baton_folders)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(baton ${cli_sources})
 target_link_libraries(baton PRIVATE ${folders} PkgConfig::jansson)
+include(cmake/install.cmake)
 
 # The benchmark's own programs. They are no part of the product, which does not need nghttp2.
 pkg_check_modules(nghttp2 QUIET IMPORTED_TARGET libnghttp2)
@@ -106,6 +115,8 @@ if(nghttp2_FOUND)
   add_executable(bench_floor EXCLUDE_FROM_ALL bench/floor.c)
   target_link_libraries(bench_floor PRIVATE baton_wire)
 endif()
+add_executable(bench_library EXCLUDE_FROM_ALL bench/library_cycle.c)
+target_link_libraries(bench_library PRIVATE baton::baton Threads::Threads)
 add_executable(bench_time EXCLUDE_FROM_ALL bench/time_speed.c)
 target_link_libraries(bench_time PRIVATE baton_client baton_time)
 add_library(bench_time_world MODULE EXCLUDE_FROM_ALL bench/time_world.c)

@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "daemon/daemon.h"
 
-enum { OPTION_CONFIG = 256, OPTION_CHECK, OPTION_FIRST_KEY };
+enum { OPTION_CONFIG = 256, OPTION_CHECK, OPTION_EXPLICIT, OPTION_FIRST_KEY };
 
 static void write_help(struct buffer *help)
 {
@@ -21,7 +21,8 @@ static void write_help(struct buffer *help)
     }
     buffer_printf(help,
                   "  --config FILE               read keys from FILE\n"
-                  "  --check                     only check the settings\n\n"
+                  "  --check                     only check the settings\n"
+                  "  --explicit                  exit 78 unless data, and node or join, are set\n\n"
                   "Examples:\n"
                   "  baton serve\n"
                   "  baton serve --name a --node a=127.0.0.1:7421 --node b=127.0.0.1:7422 \\\n"
@@ -30,7 +31,7 @@ static void write_help(struct buffer *help)
 
 struct arguments {
     const char *path;
-    bool check;
+    bool check, explicit;
     struct config_flag *flags;
     size_t flag_count;
     struct buffer help;
@@ -38,12 +39,13 @@ struct arguments {
 
 static void read_arguments(int argc, char **argv, struct arguments *a)
 {
-    struct option options[CONFIG_KEYS_MAX + 3] = {
+    struct option options[CONFIG_KEYS_MAX + 4] = {
         {"config", required_argument, NULL, OPTION_CONFIG},
         {"check", no_argument, NULL, OPTION_CHECK},
+        {"explicit", no_argument, NULL, OPTION_EXPLICIT},
     };
     for (size_t i = 0; i < CONFIG_KEY_COUNT; i++)
-        options[2 + i] = (struct option){CONFIG_KEYS[i].name, required_argument, NULL,
+        options[3 + i] = (struct option){CONFIG_KEYS[i].name, required_argument, NULL,
                                          OPTION_FIRST_KEY + (int)i};
     write_help(&a->help);
     a->flags = mem_alloc((size_t)argc * sizeof *a->flags);
@@ -52,6 +54,8 @@ static void read_arguments(int argc, char **argv, struct arguments *a)
             a->path = optarg;
         else if (option == OPTION_CHECK)
             a->check = true;
+        else if (option == OPTION_EXPLICIT)
+            a->explicit = true;
         else
             a->flags[a->flag_count++] =
                 (struct config_flag){&CONFIG_KEYS[option - OPTION_FIRST_KEY], optarg};
@@ -71,10 +75,16 @@ int serve_main(int argc, char **argv)
         config_load(&config, a.path, a.flags, a.flag_count, &err) && daemon_check(&config, &err);
     free(a.flags);
     buffer_free(&a.help);
-    bool served = valid && (a.check || daemon_run(&config, &err));
+    const char *unset = valid && a.explicit ? config.guessed : NULL;
+    bool served = valid && !unset && (a.check || daemon_run(&config, &err));
     config_free(&config);
     if (!valid)
         cli_usage_error("%s", err.text);
+    if (unset)
+        return cli_fail(EXIT_NOT_CONFIGURED,
+                        "not configured yet: set %s in %s, so that this machine does not become a "
+                        "cluster of its own",
+                        unset, a.path ? text_show_string(a.path).text : "the flags");
     if (a.check)
         return puts("The settings are valid.") < 0;
     return served ? 0 : cli_fail(EXIT_FAILURE, "%s", err.text);

@@ -217,6 +217,10 @@ static int by_name(const void *a, const void *b)
 static bool complete(struct config *config, struct error *err)
 {
     struct settings *s = &config->settings;
+    if (!config->data[0])
+        config->guessed = "'data'";
+    if (s->founder_count == 0 && !s->join.port)
+        config->guessed = "'node' or 'join'";
     if ((!s->name[0] && !default_name(config, err)) ||
         (!config->data[0] && !default_data(config, err)))
         return false;

@@ -14,6 +14,7 @@ struct config {
     struct address http; /* Its port is 0 if there is none. */
     struct tls_files tls;
     struct time_config time;
+    const char *guessed; /* Which of the keys that tie it to a cluster was not set, or NULL. */
 };
 
 struct config_key {
