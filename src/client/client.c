@@ -18,10 +18,12 @@ enum {
     CHECK_MS = 250,
     DOUBT_MS = 200,
 
-    RETRY_MS = 50,     /* Between questions, while no node will do. */
-    RESEND_MS = 400,   /* For a call that should not wait, to a node that says all is well. */
-    REFRESH_MS = 2000, /* Keeps the other nodes' reports and connections ready for a failover. */
-    FOLLOWER_MS = 20,  /* How long a call that queues waits to hear from a second node. */
+    RETRY_MS = 50,      /* Between questions, while no node will do. */
+    RESEND_MS = 400,    /* For a call that should not wait, to a node that says all is well. */
+    REFRESH_MS = 2000,  /* Keeps the other nodes' reports and connections ready for a failover. */
+    BETTER_MS = 20,     /* How long a call waits to hear from a node that suits it better. */
+    HEAD_START_MS = 10, /* For the first server, over TLS. */
+    BRIEF_MS = 100,     /* A client that lives longer is worth a handshake with every server. */
     SURVEY_MS = 100,
     SLEEP_MAX_MS = 1000, /* poll() does not count the time that the machine is suspended. */
 };
@@ -202,16 +204,40 @@ static bool knows_cluster(const struct client *c)
     return c->trusted || (c->expects && !c->call.acquires);
 }
 
+/* A handshake costs each end milliseconds of CPU, more than all the rest of a short job. So over
+ * TLS a new client leaves the other servers alone, unless the first is slow or will not do. */
+static bool first_suffices(struct client *c)
+{
+    const struct server *first = &c->pool.servers[0];
+    if (!client_credentials(c) || c->call.queues)
+        return false;
+    if (!c->pool.contacted)
+        return first->asking && !due(c, first->asked, HEAD_START_MS);
+    return c->trusted && first->serving && server_is_ready(first) &&
+           mono_since(c->now, c->pool.first_answer).ns < BRIEF_MS * NS_PER_MS;
+}
+
+static void ask_if_new(struct client *c, struct server *s)
+{
+    if (s->asked.ns == 0)
+        server_ask(s, c->now);
+}
+
 static void find_target(struct client *c)
 {
+    ask_if_new(c, &c->pool.servers[0]);
     c->trusted = c->trusted || due(c, pool_trusted_from(&c->pool), 0);
+    bool first_only = first_suffices(c);
+    for (size_t i = 1; i < c->pool.count && !first_only; i++)
+        ask_if_new(c, &c->pool.servers[i]);
     struct server *s = knows_cluster(c) ? pick(c, (struct mono_time){0}) : NULL;
-    if (s && s->coordinates && c->call.queues && pool_any_asking(&c->pool) &&
-        !due(c, c->began, FOLLOWER_MS))
+    if (s && (!s->serving || (s->coordinates && c->call.queues)) && pool_any_asking(&c->pool) &&
+        !due(c, c->began, BETTER_MS))
         return;
     if (s)
         send_to(c, s);
-    ask_others(c, c->target ? REFRESH_MS : RETRY_MS);
+    if (!first_only)
+        ask_others(c, c->target ? REFRESH_MS : RETRY_MS);
 }
 
 static void check_target(struct client *c)

@@ -2,6 +2,7 @@
 import contextlib
 import os
 import random
+import signal
 import socket
 import ssl
 import subprocess
@@ -95,6 +96,25 @@ def test_a_lock_outlives_the_coordinator(make_cluster, protect):
     assert cluster["b"].baton("lock", "-n", "x", "true").returncode == 1
     assert cluster["a"].baton("release", "x", token).returncode == 0
     assert cluster["b"].baton("lock", "-n", "x", "true").returncode == 0
+
+
+def test_a_client_looks_past_its_first_server(make_cluster, key):
+    cluster, other = (with_key(make_cluster(size), key).start() for size in (3, 1))
+    mixed = baton("lock", "--key", key, "--servers", f"{other.servers},{cluster.servers}", "x",
+                  "true")
+    assert mixed.returncode == 69 and "different clusters" in mixed.stderr
+    for fault in lambda: cluster["a"].signal(signal.SIGSTOP), cluster["a"].kill:
+        fault()
+        assert cluster.baton("lock", "--key", key, "x", "echo", "ran").stdout == "ran\n"
+
+
+def test_an_intermediate_as_the_ca_admits_only_its_own(make_cluster, tmp_path):
+    company = OpensslAuthority(tmp_path / "company")
+    company.ca = company.directory / "middle.crt"
+    node = with_certificates(make_cluster(1), company).start()["a"]
+    company.request("other", "other", "-x509", "-CA", "ca.crt", "-CAkey", "ca.key",
+                    "-out", "other.crt")
+    assert_refused(node, company.options("other"), "refuses our certificate", "not signed by a CA")
 
 
 def test_a_client_finds_its_key_in_the_environment_or_its_config(make_cluster, key, tmp_path):
