@@ -1,4 +1,5 @@
 """The measurements. Each takes one round on one system, and returns a figure for each row."""
+import contextlib
 import dataclasses
 import os
 import select
@@ -6,15 +7,19 @@ import signal
 import statistics
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from processes import BenchError, Server, running
-from systems import System
+from systems import Baton, CertifiedBaton, KeyedBaton, MonitoredBaton, System
+from watcher import watching
 
 Figures = dict[str, float]
+S = TypeVar("S", bound=System)
 
 FILL_LOCKS = 1_000_000
 COMMAND_RUNS = 20
+PAGE_LOCKS = 100_000
 
 
 def cycles(system: System, seconds: float, servers: list[Server] | None = None,
@@ -104,6 +109,45 @@ def command(system: System, _seconds: float) -> Figures:
     return {"command": statistics.median(times_ms)}
 
 
+@contextlib.contextmanager
+def started(system: S) -> Iterator[S]:
+    try:
+        system.start()
+        yield system
+    finally:
+        system.stop()
+
+
+def percent_kept(without: Callable[[], Figures], burdened: Callable[[], Figures]) -> float:
+    """Of the throughput. In this order, a steady drift in the machine's speed cancels out."""
+    rates = [measure()["throughput"] for measure in (without, burdened, burdened, without)]
+    return 100 * (rates[1] + rates[2]) / (rates[0] + rates[3])
+
+
+def tls(system: System, seconds: float) -> Figures:
+    if not isinstance(system, Baton):
+        return dict.fromkeys(["key_command", "certificate_command"],
+                             command(system, seconds)["command"])
+    with (started(Baton(system.settings)) as plain, started(KeyedBaton(system.settings)) as keyed,
+          started(CertifiedBaton(system.settings)) as certified):
+        return {"tls": percent_kept(lambda: throughput(plain, seconds / 2),
+                                    lambda: throughput(keyed, seconds / 2)),
+                "key_command": command(keyed, seconds)["command"],
+                "certificate_command": command(certified, seconds)["command"]}
+
+
+def page(system: System, seconds: float) -> Figures:
+    with started(MonitoredBaton(system.settings)) as cluster:
+        cluster.load(clients=4, pipeline=256, fill=PAGE_LOCKS, ttl_ms=60_000)
+        page_port = cluster.http_ports[cluster.leader()]
+
+        def watched() -> Figures:
+            with watching(page_port, list(cluster.http_ports.values())):
+                return throughput(cluster, seconds)
+
+        return {"page": percent_kept(lambda: throughput(cluster, seconds), watched)}
+
+
 def idle(system: System, _seconds: float) -> Figures:
     system.leader()
     time.sleep(0.5)
@@ -134,6 +178,8 @@ PARTS = {
     "handoffs": Part(handoffs, UNDER_LOAD),
     "latency": Part(latency, UNDER_LOAD),
     "command": Part(command, {"baton": 5, "etcd": 5, "flock": 5}),
+    "tls": Part(tls, {"baton": 7, "etcd": 7}),
+    "page": Part(page, {"baton": 9}),
     "holder": Part(holder, {"baton": 5, "etcd": 1}),
     "standby": Part(standby, {"baton": 9, "etcd": 9}),
     "killed": Part(killed, {"baton": 5, "zookeeper": 3, "etcd": 3}),

@@ -12,7 +12,7 @@ class Row:
     title: str
     higher_is_better: bool = False
     factors: dict[str, float] = dataclasses.field(default_factory=dict)  # To beat each peer by.
-    limit: float | None = None
+    limit: float | None = None  # The worst figure that will do.
 
 
 ROWS = {
@@ -25,6 +25,10 @@ ROWS = {
     "holder": Row("wrapper killed → next holder runs (ms)", factors={"etcd": 50}),
     "standby": Row("leader's command ends → standby's runs (ms)", limit=50),
     "command": Row("`lock x true` (ms)", factors={"etcd": 3}),
+    "tls": Row("cycles/s with TLS (% of plaintext)", True, limit=80),
+    "key_command": Row("`lock x true`, baton with a key (ms)", factors={"etcd": 2}),
+    "certificate_command": Row("`lock x true`, baton with certificates (ms)", factors={"etcd": 2}),
+    "page": Row("cycles/s while monitored (% of unwatched)", True, limit=97),
     "idle": Row("idle memory of a node (MB)", limit=8),
     "memory": Row("bytes per lock, at a million", limit=200),
 }
@@ -39,7 +43,9 @@ def judge(row: Row, samples: dict[str, list[float]]) -> Report:
     targets = [{"target": f"{factor:g}× {peer}", "met": ratios[peer] >= factor}
                for peer, factor in row.factors.items() if peer in ratios]
     if row.limit is not None and ours is not None:
-        targets.append({"target": f"at most {row.limit:g}", "met": ours <= row.limit})
+        side, met = (("least", ours >= row.limit) if row.higher_is_better
+                     else ("most", ours <= row.limit))
+        targets.append({"target": f"at {side} {row.limit:g}", "met": met})
     return {"title": row.title, "samples": samples, "medians": medians, "ratios": ratios,
             "targets": targets}
 

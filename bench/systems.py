@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from typing import Any
 
 from processes import DIES_WITH_US, BenchError, Server, ask, free_port, wait_for
 
@@ -78,7 +79,7 @@ class System:
 
         return wait_for(probe, f"{self.name} to choose a leader")
 
-    def load(self, servers: list[Server] | None = None, **plan: int) -> dict[str, float]:
+    def load(self, servers: list[Server] | None = None, **plan: Any) -> dict[str, float]:
         """Runs the load engine, by default on the leader, and returns its report, flattened."""
         addresses = [server.address for server in servers or [self.leader()]]
         request = json.dumps({"protocol": self.protocol, "servers": addresses, **plan})
@@ -94,18 +95,24 @@ class System:
 class Baton(System):
     name = protocol = "baton"
 
+    def node_options(self, server: Server) -> list[str]:
+        return []
+
+    def client_options(self) -> list[str]:
+        return []
+
     def configure(self) -> None:
         founders = [f"--node={server.name}={server.address}" for server in self.servers]
         for server in self.servers:
             server.command = [BATON, "serve", "--name", server.name, "--data",
                               str(server.directory / "data"), *founders,
-                              *self.settings.node_options]
+                              *self.node_options(server), *self.settings.node_options]
 
     def find_leader(self) -> Server | None:
         coordinators = set()
         for server in self.servers:
-            done = subprocess.run([BATON, "status", "--json", "--servers", server.address],
-                                  capture_output=True)
+            done = subprocess.run([BATON, "status", "--json", "--servers", server.address,
+                                   *self.client_options()], capture_output=True)
             if done.returncode != 0:
                 return None
             status = json.loads(done.stdout)
@@ -119,10 +126,58 @@ class Baton(System):
     def lock_command(self, name: str) -> list[str]:
         leader = self.leader()
         servers = sorted(self.servers, key=lambda server: server is not leader)
-        return [BATON, "lock", "--servers", ",".join(s.address for s in servers), name, "--"]
+        return [BATON, "lock", "--servers", ",".join(s.address for s in servers),
+                *self.client_options(), name, "--"]
 
     def elect_command(self, name: str) -> list[str]:
         return [BATON, "elect", *self.lock_command(name)[2:]]
+
+
+class KeyedBaton(Baton):
+    @property
+    def key(self) -> str:
+        return str(self.servers[0].directory / "key")
+
+    def configure(self) -> None:
+        subprocess.run([BATON, "keygen", self.key], check=True, capture_output=True)
+        super().configure()
+
+    def node_options(self, server: Server) -> list[str]:
+        return self.client_options()
+
+    def client_options(self) -> list[str]:
+        return ["--key", self.key]
+
+    def load(self, servers: list[Server] | None = None, **plan: Any) -> dict[str, float]:
+        return super().load(servers, key=self.key, **plan)
+
+
+class CertifiedBaton(Baton):
+    def configure(self) -> None:
+        subprocess.run([BATON, "keygen", "--ca", self.servers[0].directory, "--client=user",
+                        *(f"--node={server.name}" for server in self.servers)],
+                       check=True, capture_output=True)
+        super().configure()
+
+    def options_of(self, name: str) -> list[str]:
+        folder = self.servers[0].directory
+        return [f"--tls-ca={folder}/ca.crt", f"--tls-cert={folder}/{name}.crt",
+                f"--tls-key={folder}/{name}.key"]
+
+    def node_options(self, server: Server) -> list[str]:
+        return self.options_of(server.name)
+
+    def client_options(self) -> list[str]:
+        return self.options_of("user")
+
+
+class MonitoredBaton(Baton):
+    def configure(self) -> None:
+        self.http_ports = {server: free_port() for server in self.servers}
+        super().configure()
+
+    def node_options(self, server: Server) -> list[str]:
+        return [f"--http=127.0.0.1:{self.http_ports[server]}"]
 
 
 class Floor(System):
