@@ -2,11 +2,13 @@
 import json
 import os
 import pathlib
+import shutil
 import signal
 import socket
 import subprocess
 import time
 
+import pytest
 import redis
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
@@ -20,6 +22,13 @@ def baton(*args, timeout=60, **options):
     """Runs baton to its end, and returns the CompletedProcess with its output as text."""
     return subprocess.run([BATON, *map(str, args)], capture_output=True, text=True,
                           timeout=timeout, **options)
+
+
+def peer_program(name, package):
+    """A program that is installed, or that ./run has unpacked."""
+    root = ROOT / "build/peers" / package
+    path = shutil.which(name) or shutil.which(name, path=f"{root}/usr/bin:{root}/usr/sbin")
+    return path or pytest.skip(f"{name} is missing; ./run test fetches it")
 
 
 def free_port():

@@ -5,7 +5,6 @@ import json
 import os
 import pty
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -17,17 +16,11 @@ import pytest
 import redis
 
 from gnss_sky import rmc, sentence
-from harness import ROOT, as_dict, free_port, wait_until
+from harness import as_dict, free_port, peer_program, wait_until
 
 # The receiver's UTC is this far ahead of the machine's clock, to show which of them was used.
 AHEAD_S = 3600
 ERA_S = 1024 * 7 * 86400
-
-
-def program(name, package):
-    path = shutil.which(name) or shutil.which(name,
-                                              path=ROOT / "build/peers" / package / "usr/sbin")
-    return path or pytest.skip(f"{name} is missing; ./run test fetches it")
 
 
 @contextlib.contextmanager
@@ -80,7 +73,7 @@ def gpsd(device, port):
         pytest.skip("gpsd cannot be isolated without user namespaces")
     process = subprocess.Popen([
         *isolated,
-        program("gpsd", "gpsd"), "-N", "-n", "-b", "-S",
+        peer_program("gpsd", "gpsd"), "-N", "-n", "-b", "-S",
         str(port),
         device.resolve()])
     try:
@@ -123,7 +116,7 @@ def assert_serves_ntp(port, tmp_path):
         reply = client.recv(100)
     assert (reply[1], reply[12:16]) == (1, b"GPS\0")
     user = ["-u", "root"] if os.geteuid() == 0 else ["-U"]
-    chrony = subprocess.run([program("chronyd", "chrony"), "-4", "-x", "-Q", *user, "-t", "20",
+    chrony = subprocess.run([peer_program("chronyd", "chrony"), "-4", "-x", "-Q", *user, "-t", "20",
                              f"pidfile {tmp_path}/chrony.pid",
                              f"server 127.0.0.1 port {port} iburst minpoll -4 maxpoll -4"],
                             capture_output=True, text=True)

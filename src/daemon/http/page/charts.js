@@ -23,10 +23,8 @@ export function span(ns) {
 
 export const signed = ns => (ns > 0 ? "+" : "") + span(ns);
 
-export function who({label, host, pid, owner}) {
-  const place = [host, pid].filter(Boolean).join(":");
-  return label && place ? `${label} on ${place}` : label || place || owner || "a client";
-}
+const whoBriefly = ({label, host, owner}) => [label, host].filter(Boolean).join(" on ") || owner || "a client";
+export const who = c => whoBriefly(c) + (c.pid ? ` (pid ${c.pid})` : "");
 
 function shorten(text, length) {
   const letters = [...text];
@@ -108,7 +106,7 @@ function waitGraph(locks) {
     to.before.push(from);
   };
   const party = c => vertex(c.owner ? `owner ${c.owner}` : c.pid ? `process ${who(c)}` : null,
-    {text: who(c), owner: c.owner});
+    {text: whoBriefly(c), title: who(c), owner: c.owner});
   const parties = (listed, total) =>
     [...listed.map(party), ...total > listed.length ? [vertex(null, {text: `${count(total - listed.length)} more`})] : []];
   for (const lock of locks) {
@@ -164,7 +162,7 @@ export function graphPlot(locks, room) {
       svg("path", {class: `dot ${tone}`, d: `M${end},${y(to) - 3.5} l6,3.5 l-6,3.5 z`})];
   };
   const drawVertex = v => svg("g", v.lock ? {class: "vertex accent", "data-lock": v.lock} : {class: "vertex plain"},
-    svg("title", {}, v.owner ? `${v.text}\nowner ${v.owner}` : v.text),
+    svg("title", {}, v.owner ? `${v.title}\nowner ${v.owner}` : v.title ?? v.text),
     svg("rect", {x: x(v), y: y(v) - tall / 2, width: wide, height: tall, rx: v.lock ? 4 : tall / 2}),
     svg("text", {x: x(v) + wide / 2, y: y(v) + 4}, shorten(v.text, Math.floor((wide - 12) / 6.7))));
   return [
