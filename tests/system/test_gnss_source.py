@@ -180,6 +180,17 @@ def test_through_a_real_gpsd_that_starts_late(make_cluster, tmp_path):
         assert_serves_ntp(ntp_port, tmp_path)
 
 
+def test_a_receiver_that_fails_deafens_no_client(make_cluster):
+    """Each client takes the descriptor that the last try to reach gpsd has just given up."""
+    node = make_cluster(1, f"--time-source=gpsd://127.0.0.1:{free_port()}").start()["a"]
+    with contextlib.ExitStack() as stack:
+        clients = []
+        for _ in range(8):
+            clients.append(stack.enter_context(node.client(socket_timeout=5)))
+            assert all(client.ping() for client in clients)
+            time.sleep(0.2)
+
+
 def test_pulses_narrow_the_bound(make_cluster):
     """A pseudo-terminal has no PPS line, so this gpsd is a stand-in."""
     with socket.create_server(("127.0.0.1", 0)) as server:

@@ -14,8 +14,8 @@
 enum { SILENCE_MS = 8000, LONGEST_LINE = 16384 };
 
 struct receiver {
-    uv_poll_t poll;
-    uv_timer_t *silence;
+    uv_timer_t silence; /* Closing it frees the receiver. */
+    uv_poll_t *poll;
     int fd; /* -1 once it has failed, or been closed. */
     bool is_gpsd;
     struct time_service *service;
@@ -25,12 +25,14 @@ struct receiver {
     char text[LONGEST_LINE];
 };
 
+/* uv_close() takes the descriptor's number out of epoll, even after uv_poll_stop(). So it comes
+ * first: later the number may be some client's. */
 static void stop(struct receiver *r)
 {
     if (r->fd < 0)
         return;
-    uv_poll_stop(&r->poll);
-    uv_timer_stop(r->silence);
+    net_close(r->poll);
+    uv_timer_stop(&r->silence);
     close(r->fd);
     r->fd = -1;
 }
@@ -44,7 +46,7 @@ static void fail(struct receiver *r, const char *why)
 
 static void on_silence(uv_timer_t *timer)
 {
-    struct receiver *r = timer->data;
+    struct receiver *r = (struct receiver *)timer;
     fail(r, r->is_gpsd ? "gpsd reports nothing; does it have a receiver?"
                        : "no NMEA sentences arrive; is the speed right? Set it with ?baud=9600");
 }
@@ -55,7 +57,7 @@ static void on_line(struct receiver *r, struct bytes line, struct refclock_arriv
     enum refclock_result result =
         (r->is_gpsd ? refclock_on_gpsd : refclock_on_nmea)(&r->clock, line, arrival, &reading);
     if (result != REFCLOCK_NOISE)
-        uv_timer_start(r->silence, on_silence, SILENCE_MS, 0);
+        uv_timer_start(&r->silence, on_silence, SILENCE_MS, 0);
     if (result == REFCLOCK_BAD_DATE)
         fail(r, "its date is in the past; if that is the GPS week rollover, set the system clock "
                 "to within a year, and it will be corrected");
@@ -87,7 +89,7 @@ static void read_lines(struct receiver *r)
 
 static void on_ready(uv_poll_t *poll, int status, int events)
 {
-    struct receiver *r = (struct receiver *)poll;
+    struct receiver *r = poll->data;
     if (status < 0) {
         fail(r, r->is_gpsd ? "cannot reach gpsd at that address" : "the device is gone");
     } else if (!(events & UV_WRITABLE)) {
@@ -144,13 +146,15 @@ struct receiver *receiver_open(uv_loop_t *loop, const struct time_source *spec,
     int fd = gpsd ? dial(gpsd, err) : open_device(spec, err);
     if (fd < 0)
         return NULL;
-    struct receiver *r = mem_alloc(sizeof *r);
-    if (uv_poll_init(loop, &r->poll, fd) != 0) {
+    uv_poll_t *poll = mem_alloc(sizeof *poll);
+    if (uv_poll_init(loop, poll, fd) != 0) {
         error_set(err, "it is not a serial port or a pipe; a recording cannot tell the time");
         close(fd);
-        free(r);
+        free(poll);
         return NULL;
     }
+    struct receiver *r = poll->data = mem_alloc(sizeof *r);
+    r->poll = poll;
     r->fd = fd;
     r->is_gpsd = gpsd != NULL;
     r->service = service;
@@ -159,9 +163,9 @@ struct receiver *receiver_open(uv_loop_t *loop, const struct time_source *spec,
                                  .error = spec->error,
                                  .earliest = {RELEASE_DATE_NS},
                                  .shares_system_clock = gpsd && net_address_is_loopback(gpsd)};
-    r->silence = net_timer_new(loop, r);
-    uv_timer_start(r->silence, on_silence, SILENCE_MS, 0);
-    uv_poll_start(&r->poll, gpsd ? UV_WRITABLE : UV_READABLE, on_ready);
+    uv_timer_init(loop, &r->silence);
+    uv_timer_start(&r->silence, on_silence, SILENCE_MS, 0);
+    uv_poll_start(poll, gpsd ? UV_WRITABLE : UV_READABLE, on_ready);
     return r;
 }
 
@@ -170,6 +174,5 @@ void receiver_close(struct receiver *r)
     if (!r)
         return;
     stop(r);
-    net_close(r->silence);
     net_close(r);
 }
