@@ -75,6 +75,7 @@ static int io_load(struct raft_io *io, raft_term *term, raft_id *vote,
     *first_index = store->first_index;
     *count = store->entry_count;
     *entries = raft_entries_take(&(struct reader){.rest = buffer_bytes(&store->entries)}, *count);
+    raft_guard_loaded(*entries, *count);
     return 0;
 }
 

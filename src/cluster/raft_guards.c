@@ -1,6 +1,7 @@
 #include "cluster/raft_guards.h"
 
 #include "base/check.h"
+#include "cluster/raft_codec.h"
 
 /* A follower would commit, and acknowledge, all of its log: also a stale end that the leader's
  * message did not reach and has yet to replace. */
@@ -40,4 +41,16 @@ void raft_guard_leadership(struct raft_guards *g, struct raft *raft)
         int status = raft_barrier(raft, &g->barrier, NULL);
         BATON_ASSERT(status == 0);
     }
+}
+
+/* A batch is freed once the log has none of its entries, by each message that still held some:
+ * twice, if a snapshot overtakes two messages. So no two entries may share one. */
+void raft_guard_loaded(struct raft_entry *entries, size_t count)
+{
+    void *shared = count > 0 ? entries[0].batch : NULL;
+    for (size_t i = 0; i < count; i++) {
+        entries[i].buf = raft_buffer_copy(raft_buffer_bytes(&entries[i].buf));
+        entries[i].batch = entries[i].buf.base;
+    }
+    raft_free(shared);
 }

@@ -18,3 +18,5 @@ void raft_guard_outgoing(const struct raft_guards *g, const struct raft *raft,
                          struct raft_message *m);
 /* Call after every event that Raft is given. */
 void raft_guard_leadership(struct raft_guards *g, struct raft *raft);
+/* For the entries that Raft starts with, which come in one batch. */
+void raft_guard_loaded(struct raft_entry *entries, size_t count);

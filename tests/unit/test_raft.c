@@ -1,10 +1,10 @@
-/* The real libraft in our adapter, as node a of three. The test plays b and c by hand, since the
+/* The real libraft in our adapter, as node a of three or five. The test plays the others, since the
  * faults that are guarded against take thousands of random runs to meet. */
 #include "unit.h"
 
 #include "cluster/raft_adapter.h"
 
-enum { A, B, C, NODES };
+enum { A, B, C, D, E, NODES };
 
 static struct host host;
 static struct store store;
@@ -29,14 +29,14 @@ static void boot(void)
     assert_true(store_open(&store, &host, image.size ? &image : NULL, &(struct error){""}));
     if (image.size == 0) {
         struct decree first;
-        roster_form(&store.base.roster, (uint64_t[NODES_MAX]){store.directory_id, 2, 3});
+        roster_form(&store.base.roster, (uint64_t[NODES_MAX]){store.directory_id, 2, 3, 4, 5});
         decree_init(&first, &store.base.roster);
         store_rebase(&store, &first);
         store_locate(&store);
     }
     list_init(&host.due_channels);
     links_init(&links, &host, &store);
-    for (int slot = B; slot < NODES; slot++) {
+    for (int slot = B; slot < host.settings.founder_count; slot++) {
         list_init(&channels[slot].due);
         links.to[slot].channel = &channels[slot];
         links.up |= set_of(slot);
@@ -54,15 +54,25 @@ static void crash(void)
         buffer_free(&channels[slot].out);
 }
 
-static int set_up(void **state __attribute__((unused)))
+static int found(int count)
 {
-    host = (struct host){.now = {1000 * NS_PER_S},
-                         .settings = {.name = "a",
-                                      .founders = {{.name = "a"}, {.name = "b"}, {.name = "c"}},
-                                      .founder_count = NODES,
-                                      .failure_timeout = span_ms(500)}};
+    host = (struct host){
+        .now = {1000 * NS_PER_S},
+        .settings = {.name = "a", .founder_count = count, .failure_timeout = span_ms(500)}};
+    for (int slot = A; slot < count; slot++)
+        host.settings.founders[slot].name[0] = (char)('a' + slot);
     boot();
     return 0;
+}
+
+static int set_up(void **state __attribute__((unused)))
+{
+    return found(3);
+}
+
+static int set_up_five(void **state __attribute__((unused)))
+{
+    return found(5);
 }
 
 static int tear_down(void **state __attribute__((unused)))
@@ -72,7 +82,8 @@ static int tear_down(void **state __attribute__((unused)))
     return 0;
 }
 
-static void tell(int from, struct raft_message m)
+/* Leaves the disk to the next run(). */
+static void hand(int from, struct raft_message m)
 {
     struct buffer body = {0};
     put_number(&body, store.base.roster.version);
@@ -80,6 +91,12 @@ static void tell(int from, struct raft_message m)
     channels[from].out.size = 0;
     raft_adapter_on_message(&adapter, from, buffer_bytes(&body));
     buffer_free(&body);
+    raft_adapter_run(&adapter);
+}
+
+static void tell(int from, struct raft_message m)
+{
+    hand(from, m);
     run();
 }
 
@@ -157,26 +174,50 @@ static void win_term_3(void)
     struct raft_message vote = {
         .type = RAFT_IO_REQUEST_VOTE_RESULT,
         .request_vote_result = {.term = 3, .vote_granted = true, .pre_vote = raft_tribool_true}};
+    tell(B, vote);
     tell(C, vote);
     vote.request_vote_result.pre_vote = raft_tribool_false;
+    tell(B, vote);
     tell(C, vote);
     assert_int_equal(raft_adapter_leader(&adapter), A);
 }
 
-static void acknowledge_from_c(raft_index index)
+static struct raft_message result_of(raft_index rejected, raft_index last)
 {
-    tell(C, (struct raft_message){.type = RAFT_IO_APPEND_ENTRIES_RESULT,
-                                  .append_entries_result = {.term = 3, .last_log_index = index}});
+    return (struct raft_message){
+        .type = RAFT_IO_APPEND_ENTRIES_RESULT,
+        .append_entries_result = {.term = 3, .rejected = rejected, .last_log_index = last}};
 }
 
 TEST(a_leader_commits_an_older_terms_entry_only_with_one_of_its_own)
 {
     append_from_b(2, view_of_a_and_b(1), 1);
     win_term_3();
-    acknowledge_from_c(2);
+    tell(C, result_of(0, 2));
     assert_int_equal(adapter.applied.serial, 0);
-    acknowledge_from_c(3);
+    tell(C, result_of(0, 3));
     assert_int_equal(adapter.applied.serial, 1);
+}
+
+/* d and e stop answering, at two places in what was read from disk. A snapshot then drops those
+ * entries while a message to each still refers to them. */
+TEST(entries_from_disk_are_freed_once)
+{
+    for (raft_index index = 2; index <= 5; index++)
+        append_from_b(index, view_of_a_and_b(1), 1);
+    crash();
+    boot();
+    win_term_3();
+    tell(D, result_of(5, 2));
+    tell(E, result_of(5, 3));
+    struct proposal p = view_of_a_and_b(1);
+    while (store.first_index <= 5) {
+        raft_index last = raft_last_index(&adapter.raft);
+        tell(B, result_of(0, last));
+        hand(C, result_of(0, last));
+        assert_true(raft_adapter_append(&adapter, &p));
+        run();
+    }
 }
 
 TEST(a_refused_pre_vote_tells_the_voters_own_term)
@@ -245,6 +286,7 @@ int main(void)
         RAFT_TEST(a_follower_does_not_apply_an_entry_that_the_leader_has_not_matched),
         RAFT_TEST(nor_does_it_acknowledge_one),
         RAFT_TEST(a_leader_commits_an_older_terms_entry_only_with_one_of_its_own),
+        cmocka_unit_test_setup_teardown(entries_from_disk_are_freed_once, set_up_five, tear_down),
         RAFT_TEST(a_refused_pre_vote_tells_the_voters_own_term),
         RAFT_TEST(one_vote_in_a_term_also_across_a_restart),
         cmocka_unit_test(a_transfer_of_leadership_cannot_be_asked_for),
