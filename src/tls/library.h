@@ -61,7 +61,7 @@
     X(session_get_ptr)                       \
     X(session_get_verify_cert_status)        \
     X(session_set_ptr)                       \
-    X(session_set_verify_cert)               \
+    X(session_set_verify_cert2)              \
     X(session_set_verify_function)           \
     X(strerror)                              \
     X(transport_set_int2)                    \

@@ -167,6 +167,12 @@ def test_nts_refuses_a_wrong_or_untrusted_certificate(serve, tmp_path):
     assert "NOT trusted" in query(f"{url}&ca={stranger}")["sources"][0]["reason"]
 
 
+def test_nts_refuses_a_clients_certificate(serve, tmp_path):
+    options, url = nts_options(tmp_path, purpose="clientAuth")
+    serve(*options)
+    assert "purpose" in query(url)["sources"][0]["reason"]
+
+
 def test_after_booting_in_1970_the_certificates_dates_are_checked(start, serve, tmp_path):
     options, url = nts_options(tmp_path, days=1)
     serve(*options, skew="48h")

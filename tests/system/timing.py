@@ -66,12 +66,13 @@ class Chrony:
             process.wait()
 
 
-def make_certificate(directory, name="localhost", days=30):
+def make_certificate(directory, name="localhost", days=30, purpose="serverAuth"):
     """Returns the paths of a self-signed certificate and its key."""
     key, certificate = directory / f"{name}.key", directory / f"{name}.pem"
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-days", str(days),
                     "-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:{name}",
-                    "-keyout", key, "-out", certificate], check=True, capture_output=True)
+                    "-addext", f"extendedKeyUsage={purpose}", "-keyout", key, "-out", certificate],
+                   check=True, capture_output=True)
     return certificate, key
 
 

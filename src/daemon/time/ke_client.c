@@ -70,6 +70,11 @@ struct ke_connection *ke_dial(uv_loop_t *loop, const struct ke_dial *dial, struc
         gnutls.server_name_set(c->tls, GNUTLS_NAME_DNS, dial->host, strlen(dial->host));
     unsigned undated =
         GNUTLS_VERIFY_DISABLE_TIME_CHECKS | GNUTLS_VERIFY_DISABLE_TRUSTED_TIME_CHECKS;
-    gnutls.session_set_verify_cert(c->tls, dial->host, dial->clock_is_set ? 0 : undated);
+    /* Unless it is named, GnuTLS does not look at what a certificate is for. */
+    c->demands[0] = (gnutls_typed_vdata_st){GNUTLS_DT_KEY_PURPOSE_OID,
+                                            (unsigned char *)GNUTLS_KP_TLS_WWW_SERVER, 0};
+    c->demands[1] = (gnutls_typed_vdata_st){GNUTLS_DT_DNS_HOSTNAME, (unsigned char *)dial->host, 0};
+    gnutls.session_set_verify_cert2(c->tls, c->demands, COUNT_OF(c->demands),
+                                    dial->clock_is_set ? 0 : undated);
     return c;
 }

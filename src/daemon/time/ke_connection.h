@@ -28,8 +28,9 @@ struct ke_connection {
     /* `why` is NULL if all went well. The connection is closed afterwards. */
     void (*on_end)(struct ke_connection *c, const char *why);
     void *owner;
-    struct ke_dial dial; /* A client's. */
-    struct list link;    /* A server's. */
+    struct ke_dial dial;              /* A client's. */
+    gnutls_typed_vdata_st demands[2]; /* A client's, of the server's certificate. */
+    struct list link;                 /* A server's. */
 };
 
 /* Takes `fd` over. Set the handlers before the loop runs again. */
