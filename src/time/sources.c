@@ -314,8 +314,21 @@ struct mono_time sources_deadline(const struct time_service *s)
     return due;
 }
 
+static bool has_denied_us(const struct time_service *s, const char *address)
+{
+    for (size_t i = 0; i < s->denials && i < DENIERS_MAX; i++)
+        if (strcmp(s->deniers[i], address) == 0)
+            return true;
+    return false;
+}
+
 void source_on_connected(struct time_service *s, struct source *source, struct time_endpoint to)
 {
+    if (source->spec->pool_place && has_denied_us(s, to.address)) {
+        source_on_failure(s, source, "the pool's name leads to a server that denies us access");
+        source->is_refused = true;
+        return;
+    }
     if (strcmp(source->address, to.address) != 0) {
         if (source->spec->pool_place)
             estimator_forget(&s->outside, index_of(s, source));
@@ -380,18 +393,20 @@ static void on_refused(struct time_service *s, struct source *source, enum ntp_o
 {
     source->is_refused = true;
     if (outcome == NTP_SLOW_DOWN) {
-        int64_t doubled_ns = most(2 * source->least_poll.ns, NS_PER_S);
+        int64_t doubled_ns = most(2 * most(source->least_poll.ns, source->poll.ns), NS_PER_S);
         source->poll.ns = source->least_poll.ns = least(doubled_ns, 8192 * NS_PER_S);
     }
     if (source->spec->kind != SOURCE_PEER)
         wait_for(s, source,
                  outcome == NTP_COOKIE_REFUSED && !source->failures ? 0 : patience_ns(source));
-    if (outcome == NTP_DENIED)
+    if (outcome == NTP_DENIED) {
         source->failures = SILENT_AFTER;
+        memcpy(s->deniers[s->denials++ % DENIERS_MAX], source->address, sizeof source->address);
+    }
     count_failure(s, source, why, true);
-    if (outcome == NTP_COOKIE_REFUSED) {
+    if (outcome == NTP_COOKIE_REFUSED || (outcome == NTP_DENIED && source->spec->pool_place)) {
         source->link = LINK_DOWN;
-    } else if (outcome == NTP_DENIED && !source->spec->pool_place) {
+    } else if (outcome == NTP_DENIED) {
         source->link = LINK_DENIED;
         source->due = MONO_NEVER;
     }

@@ -21,6 +21,8 @@
 #define STEER_MAX_PPB 500e3
 #define DOUBT_FADE_PPB 500e3
 
+enum { SOURCE_ADDRESS_SIZE = 64, DENIERS_MAX = 32 };
+
 enum source_link { LINK_DOWN, LINK_CONNECTING, LINK_UP, LINK_DENIED };
 
 struct source {
@@ -35,7 +37,7 @@ struct source {
     struct ntp_client client;
     struct cristian cristian;
 
-    char address[64];
+    char address[SOURCE_ADDRESS_SIZE];
     uint32_t reference_id;
     struct span round_trip;
     struct mono_time measured_at;
@@ -109,6 +111,8 @@ struct time_service {
     struct source *sources;
     struct estimator outside;
     struct mono_time vote_opens; /* Until then, sources that have not answered are waited for. */
+    char deniers[DENIERS_MAX][SOURCE_ADDRESS_SIZE]; /* The last servers that sent us away. */
+    size_t denials;
 
     struct survey survey;
     struct leader leader;

@@ -191,6 +191,30 @@ TEST(a_refused_server_is_explained)
     }
 }
 
+TEST(a_kiss_slows_polling_that_was_slow_already)
+{
+    struct world *w = with_source("ntp://0");
+    w->delay_ns = 40 * MS;
+    world_start(w);
+    world_run(w, 20000 * S); /* By now it polls every 1,024 s. */
+    w->servers[0].kiss = NTP_KISS_RATE;
+    w->servers[0].requests = 0;
+    world_run(w, 2000 * S);
+    assert_int_equal(w->servers[0].requests, 1);
+    world_free(w);
+}
+
+TEST(a_member_of_a_pool_that_denies_us_is_not_asked_again)
+{
+    struct world *w = with_source("ntp://0?pool=1");
+    w->servers[0].kiss = NTP_KISS_DENY;
+    world_start(w);
+    world_run(w, 3600 * S);
+    assert_int_equal(w->servers[0].requests, 1);
+    assert_says(source_field(w->machines, 0, "reason").text, "denies us access");
+    world_free(w);
+}
+
 TEST(a_server_with_another_key_is_explained)
 {
     struct world *w = with_source("ntp://0?key=1");
@@ -312,6 +336,8 @@ int main(void)
         cmocka_unit_test(a_server_that_steps_for_good_is_followed_without_going_back),
         cmocka_unit_test(the_machine_sleeps_for_an_hour),
         cmocka_unit_test(a_refused_server_is_explained),
+        cmocka_unit_test(a_kiss_slows_polling_that_was_slow_already),
+        cmocka_unit_test(a_member_of_a_pool_that_denies_us_is_not_asked_again),
         cmocka_unit_test(a_server_with_another_key_is_explained),
         cmocka_unit_test(a_leap_second_keeps_time_monotonic_and_the_interval_true),
         cmocka_unit_test(a_leap_second_on_the_wrong_day_is_ignored),
