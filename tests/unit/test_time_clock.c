@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "client/page_reader.h"
+#include "daemon/time/kernel_clock.h"
 #include "daemon/time/page_file.h"
 #include "os/clock.h"
 #include "time/steer.h"
@@ -232,6 +233,15 @@ TEST(steering_waits_for_a_time_that_is_better_than_the_system_clock)
     assert_int_equal(m.steps, 0);
 }
 
+TEST(the_kernel_is_asked_in_its_units_and_drops_an_old_offset)
+{
+    struct timex t = kernel_clock_rate_request(-2000, span_ms(3));
+    assert_int_equal(t.freq, -2 * 65536);
+    assert_in_range(t.maxerror, 3000, 3001);
+    assert_true((t.modes & ADJ_OFFSET) && t.offset == 0 && t.status == STA_PLL);
+    assert_true(kernel_clock_rate_request(0, span_ms(16000)).status & STA_UNSYNC);
+}
+
 TEST(a_pretended_clock_is_never_steered_to)
 {
     struct time_config c;
@@ -253,6 +263,7 @@ int main(void)
         cmocka_unit_test(a_reader_notices_a_sleep_that_the_daemon_has_not),
         cmocka_unit_test(steering_slews_a_small_error_and_steps_a_large_one),
         cmocka_unit_test(steering_waits_for_a_time_that_is_better_than_the_system_clock),
+        cmocka_unit_test(the_kernel_is_asked_in_its_units_and_drops_an_old_offset),
         cmocka_unit_test(a_pretended_clock_is_never_steered_to),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

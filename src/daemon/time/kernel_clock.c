@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <math.h>
 #include <string.h>
-#include <sys/timex.h>
 #include <unistd.h>
 
 enum { ERROR_MAX_US = 16000000 }; /* At this the kernel calls itself unsynchronised. */
@@ -25,21 +24,26 @@ static bool step(void *context, struct span by, struct error *err)
                  err);
 }
 
+/* The tick, the status and the offset undo what another time daemon may have left behind. The
+ * kernel works an old offset off whatever the status, and takes a new one only under STA_PLL. */
+struct timex kernel_clock_rate_request(double rate_ppb, struct span error)
+{
+    long error_us = error.ns / NS_PER_US < ERROR_MAX_US ? error.ns / NS_PER_US + 1 : ERROR_MAX_US;
+    return (struct timex){
+        .modes = ADJ_FREQUENCY | ADJ_TICK | ADJ_STATUS | ADJ_OFFSET | ADJ_MAXERROR | ADJ_ESTERROR,
+        .freq = lround(rate_ppb * 65.536), /* In ppm, with 16 bits of fraction. */
+        .tick = 1000000 / sysconf(_SC_CLK_TCK),
+        .status = STA_PLL | (error_us < ERROR_MAX_US ? 0 : STA_UNSYNC),
+        .maxerror = error_us,
+        .esterror = error_us,
+    };
+}
+
 static bool adjust(void *context, double rate_ppb, struct span slew, struct span error,
                    struct error *err)
 {
     (void)context;
-    long error_us = error.ns / NS_PER_US < ERROR_MAX_US ? error.ns / NS_PER_US + 1 : ERROR_MAX_US;
-    /* The tick and the status undo what another time daemon may have left behind. */
-    struct timex rate = {
-        .modes = ADJ_FREQUENCY | ADJ_TICK | ADJ_STATUS | ADJ_MAXERROR | ADJ_ESTERROR,
-        .freq = lround(rate_ppb * 65.536), /* In ppm, with 16 bits of fraction. */
-        .tick = 1000000 / sysconf(_SC_CLK_TCK),
-        .status = error_us < ERROR_MAX_US ? 0 : STA_UNSYNC,
-        .maxerror = error_us,
-        .esterror = error_us,
-    };
-    return apply(rate, err) &&
+    return apply(kernel_clock_rate_request(rate_ppb, error), err) &&
            apply((struct timex){.modes = ADJ_OFFSET_SINGLESHOT, .offset = slew.ns / NS_PER_US},
                  err);
 }
