@@ -18,6 +18,7 @@ void hatanaka_reset(struct hatanaka *h)
 
 struct bytes hatanaka_epoch_line(struct hatanaka *h, struct bytes line, int rinex_version)
 {
+    h->gaps_clear_flags = rinex_version == 2;
     bool in_full = rinex_char(line, 0) == (rinex_version == 2 ? '&' : '>');
     if (in_full || line.size > sizeof h->line)
         hatanaka_reset(h);
@@ -89,6 +90,8 @@ bool hatanaka_row(struct hatanaka *h, int satellite, struct bytes line, int colu
 
     for (int i = 0; i < columns; i++) {
         const struct hatanaka_arc *arc = &s->arcs[i];
+        if (!arc->known && h->gaps_clear_flags)
+            s->flags[2 * i] = ' ';
         row->value[i] = arc->known ? (double)(int64_t)arc->differences[0] / 1000 : 0;
         row->lost_lock[i] = arc->known && (s->flags[2 * i] & 1);
     }

@@ -21,6 +21,7 @@ struct hatanaka_satellite {
 
 /* All zeroes is the state at the start of a file. */
 struct hatanaka {
+    bool gaps_clear_flags; /* Under RINEX 2 they do, and the file does not say so. */
     long epoch;
     size_t line_size;
     char line[HATANAKA_MAX_EPOCH_LINE];

@@ -3,8 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "base/rng.h"
 #include "gnss/atmosphere.h"
+#include "gnss/hatanaka.h"
 #include "gnss/locate.h"
 #include "gnss/rinex.h"
 
@@ -136,10 +138,27 @@ TEST(locate_always_has_the_truth_among_its_answers)
     assert_true(ambiguous > TRIALS / 6);
 }
 
+/* The phase has a slip, is missing for an epoch, and comes back with no change to its flags. */
+TEST(a_gap_clears_the_flags_only_in_compact_rinex_2)
+{
+    const char *const RECORDS[] = {"3&1000 3&2000   1", "1", "1 3&2000"};
+    for (int version = 2; version <= 3; version++) {
+        struct hatanaka *h = mem_alloc(sizeof *h);
+        struct obs_row row;
+        for (size_t i = 0; i < COUNT_OF(RECORDS); i++) {
+            hatanaka_epoch_line(h, bytes_of(i > 0 ? " " : version == 2 ? "&" : ">"), version);
+            assert_true(hatanaka_row(h, 0, bytes_of(RECORDS[i]), 2, &row));
+            assert_int_equal(row.lost_lock[1], i == 0 || (i == 2 && version == 3));
+        }
+        free(h);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fortran_numbers_agree_with_strtod),
+        cmocka_unit_test(a_gap_clears_the_flags_only_in_compact_rinex_2),
         cmocka_unit_test(utc_through_a_leap_second),
         cmocka_unit_test(coordinates_come_back_to_the_millimetre),
         cmocka_unit_test(the_troposphere_thins_with_height),
