@@ -131,7 +131,10 @@ static void run_client(const struct call *c)
         if (set_name(c, c->args[1]))
             resp_put_status(c->out, "OK");
     } else if (c->count == 1 && bytes_is_word(what, "GETNAME")) {
-        resp_put_text(c->out, c->session->name ? c->session->name : "");
+        if (c->session->name && c->session->name[0])
+            resp_put_text(c->out, c->session->name);
+        else
+            resp_put_nil(c->out, c->session->version);
     } else if (c->count == 1 && bytes_is_word(what, "ID")) {
         resp_put_int(c->out, (int64_t)c->session->id);
     } else if (c->count == 3 && bytes_is_word(what, "SETINFO")) {

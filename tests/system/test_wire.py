@@ -46,6 +46,7 @@ def test_redis_cli_in_both_protocols(single):
 def test_handshakes(single):
     client = single["a"].client(client_name="me", db=0, health_check_interval=1)
     assert client.ping() and client.client_getname() == "me"
+    assert single["a"].client().client_getname() is None
     assert client.info()["loading"] == 0
     hello = as_dict(client.execute_command("HELLO", 2))
     assert hello.keys() == {"server", "version", "proto", "id", "mode", "role", "modules"}
