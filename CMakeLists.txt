@@ -29,7 +29,8 @@ if(BATON_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 if(BATON_SANITIZE_THREADS)
-  add_compile_options(-O1 -fsanitize=thread)
+  # It cannot follow the time page's fence, but that orders against another process.
+  add_compile_options(-O1 -fsanitize=thread -Wno-tsan)
   add_link_options(-fsanitize=thread)
 endif()
 
