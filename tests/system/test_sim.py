@@ -109,7 +109,8 @@ def test_fixed_seeds_break_no_promise(first):
     assert report["counts"]["events"]["grants"] > 10 * seeds
     assert len(report["counts"]["faults"]) >= 15
     assert set(report["counts"]["runs"]) >= {
-        "central", "ricart-agrawala", "token-ring", "voting", "bully", "ring", "UTC", "cluster time"}
+        "central", "ricart-agrawala", "token-ring", "voting", "bully", "ring",
+        "UTC", "cluster time"}
     assert set(report["counts"]["events"]) >= {"deadlocks broken", "changes of the nodes"}
 
 
