@@ -9,8 +9,13 @@
 static const struct {
     const char *name;
     int64_t ns;
-} UNITS[] = {{"h", 3600 * NS_PER_S}, {"m", 60 * NS_PER_S}, {"s", NS_PER_S},
-             {"ms", NS_PER_MS},      {"us", NS_PER_US},    {"ns", 1}};
+} UNITS[] = {{"d", 86400 * NS_PER_S},
+             {"h", 3600 * NS_PER_S},
+             {"m", 60 * NS_PER_S},
+             {"s", NS_PER_S},
+             {"ms", NS_PER_MS},
+             {"us", NS_PER_US},
+             {"ns", 1}};
 
 bool text_to_int(struct bytes text, int64_t *value)
 {

@@ -51,6 +51,10 @@ static bool asks_for_help(const char *word)
 int cli_dispatch(int argc, char **argv, const char *intro, const struct subcommand *table,
                  size_t count)
 {
+    if (argc == 3 && strcmp(argv[1], "help") == 0) {
+        argv[1] = argv[2];
+        argv[2] = "--help";
+    }
     if (argc < 2 || asks_for_help(argv[1]) || strcmp(argv[1], "help") == 0) {
         FILE *out = argc < 2 ? stderr : stdout;
         fprintf(out, "%s\n\nUsage: %s COMMAND [OPTIONS]\n\n", intro, command_path);
@@ -66,6 +70,9 @@ int cli_dispatch(int argc, char **argv, const char *intro, const struct subcomma
             return table[i].run(argc - 1, argv + 1);
         }
     }
+    if (argv[1][0] == '-')
+        cli_usage_error("name a command first; options such as '%s' go after it",
+                        text_show_string(argv[1]).text);
     cli_usage_error("there is no command '%s'", text_show_string(argv[1]).text);
 }
 

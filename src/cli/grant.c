@@ -22,7 +22,8 @@ static const char RENEW_HELP[] =
 static const char RELEASE_HELP[] =
     "Usage: baton release [OPTIONS] NAME TOKEN\n"
     "\n"
-    "Gives a lock back. A later grant of the same name is never touched.\n"
+    "Gives a lock back. A later grant of the same name is never touched. The next holder starts\n"
+    "at once, so to take a lock from a command that still runs, use 'baton revoke'.\n"
     "\n" HELP_COMMON
     "Exit status: 0 released; 1 it was not held; 64 wrong usage; 69 no cluster or no majority.\n"
     "\n"
@@ -92,8 +93,8 @@ static int finish(struct step *s, enum baton_status result, const char *key, jso
 static void say_if_lost(const struct step *s, enum baton_status result)
 {
     if (result == BATON_LOST)
-        cli_say("token %" PRId64 " does not hold '%s'; it has run out, or was released", s->token,
-                text_show_string(s->name).text);
+        cli_say("token %" PRId64 " does not hold '%s': %s", s->token,
+                text_show_string(s->name).text, baton_error());
 }
 
 int renew_main(int argc, char **argv)

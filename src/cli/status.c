@@ -57,19 +57,6 @@ static struct shown field(struct bytes map, const char *key)
     return text_show(text.size ? text : bytes_of("none"));
 }
 
-static const char *role_of(struct bytes report, struct bytes name)
-{
-    if (bytes_equal(name, report_text(report, "coordinator")))
-        return "coordinator";
-    struct resp_item member;
-    for (struct bytes rest = report_items(report, "members");
-         resp_take(&rest, &member) == RESP_OK;) {
-        if (bytes_equal(member.text, name))
-            return "member";
-    }
-    return "out";
-}
-
 static int column_width(struct bytes nodes, const char *key)
 {
     size_t width = strlen(key);
@@ -89,7 +76,7 @@ static void print_nodes(struct bytes report)
     for (struct bytes node; resp_take_value(&nodes, &node) == RESP_OK;)
         printf("%-*s  %-*s  %6" PRId64 "  %-11s  %s\n", name_width, field(node, "name").text,
                address_width, field(node, "address").text, report_number(node, "weight"),
-               role_of(report, report_text(node, "name")), field(node, "link").text);
+               field(node, "role").text, field(node, "link").text);
 }
 
 static void print_problems(struct bytes report)
@@ -129,8 +116,10 @@ static int show(const struct survey *survey, bool json, bool waited)
     else
         print_report(survey->reports[0]);
     if (waited && !survey_is_safe(survey))
-        return cli_fail(EXIT_UNAVAILABLE,
-                        "timed out: not every node is an active member that can vote");
+        return cli_fail(EXIT_UNAVAILABLE, "timed out: %s",
+                        report_number(survey->reports[0], "quarantine_ms") > 0
+                            ? "the quarantine has not ended"
+                            : "not every node is an active member that can vote");
     return report_is_active(survey->reports[0]) ? 0 : EXIT_UNAVAILABLE;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/wrapper.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/guard/descendants.h"
@@ -42,8 +43,9 @@ static bool read_options(int argc, char **argv, struct wrapper *w,
 static void read_arguments(int argc, char **argv, struct wrapper *w,
                            const struct wrapper_syntax *syntax)
 {
-    *w = (struct wrapper){
-        .job = {.max_run = SPAN_FOREVER, .arguments_end = strchr(argv[argc - 1], 0) + 1}};
+    *w = (struct wrapper){.job = {.group = getpgrp(),
+                                  .max_run = SPAN_FOREVER,
+                                  .arguments_end = strchr(argv[argc - 1], 0) + 1}};
     contender_init(&w->contender);
     bool more = read_options(argc, argv, w, syntax);
     w->contender.request.name = remote_lock_name(argv[optind]);

@@ -95,8 +95,7 @@ static bool renew(struct arbiter *a, const struct job *job, struct grant *own)
 {
     if (!own || own->state == GRANT_REVOKED) {
         reply_error(&a->replies, job,
-                    own ? "LOST that grant was revoked or preempted; release it once stopped"
-                        : "LOST that grant has ended");
+                    own ? "LOST that grant was revoked or preempted" : "LOST that grant has ended");
         return true;
     }
     unsigned ttl_ms = job->op.ttl_ms ? job->op.ttl_ms : own->ttl_ms;

@@ -7,18 +7,6 @@
 #include "node/status.h"
 #include "wire/limits.h"
 
-static const char *role_of(const struct node *n, int slot)
-{
-    const struct view *view = &n->views.view;
-    if (!set_has(n->consensus.decree.voters, slot))
-        return "joining";
-    if (status_state(n) == STATE_NO_MAJORITY)
-        return "unknown";
-    if (!set_has(view->members, slot))
-        return "out";
-    return slot == view->coordinator ? "coordinator" : "member";
-}
-
 static void put_list(struct session *s)
 {
     const struct store *store = &s->node->store;
@@ -29,7 +17,7 @@ static void put_list(struct session *s)
         resp_put_map(out, s->version, 4);
         resp_put_text_field(out, "name", roster->names[slot]);
         resp_put_text_field(out, "address", address_show(&roster->addresses[slot]).text);
-        resp_put_text_field(out, "role", role_of(s->node, slot));
+        resp_put_text_field(out, "role", status_role(s->node, slot));
         resp_put_int_field(out, "added", (int64_t)roster->added[slot]);
     }
 }

@@ -19,6 +19,18 @@ const char *status_state_name(enum node_state state)
     return NAMES[state];
 }
 
+const char *status_role(const struct node *n, int slot)
+{
+    const struct view *view = &n->views.view;
+    if (!set_has(n->consensus.decree.voters, slot))
+        return "joining";
+    if (status_state(n) == STATE_NO_MAJORITY)
+        return "unknown";
+    if (!set_has(view->members, slot))
+        return "out";
+    return slot == view->coordinator ? "coordinator" : "member";
+}
+
 static void put_names(struct buffer *out, const struct node *n, node_set nodes)
 {
     resp_put_array(out, (size_t)set_size(nodes));
@@ -72,10 +84,11 @@ static void put_nodes(struct buffer *out, enum resp_version version, const struc
     const struct links *links = &n->links;
     resp_put_array(out, (size_t)set_size(links->roster->nodes));
     NODE_SET_EACH (slot, links->roster->nodes) {
-        resp_put_map(out, version, 4);
+        resp_put_map(out, version, 5);
         resp_put_text_field(out, "name", links_name(links, slot));
         resp_put_text_field(out, "address", address_show(node_address(n, slot)).text);
         resp_put_int_field(out, "weight", links->to[slot].weight);
+        resp_put_text_field(out, "role", status_role(n, slot));
         resp_put_text_field(out, "link",
                             slot == links_self(links)  ? "self"
                             : set_has(links->up, slot) ? "up"

@@ -7,6 +7,7 @@ enum node_state { STATE_ACTIVE, STATE_CHANGING, STATE_QUARANTINE, STATE_NO_MAJOR
 
 enum node_state status_state(const struct node *n);
 const char *status_state_name(enum node_state state);
+const char *status_role(const struct node *n, int slot);
 
 /* The reply to STATUS. */
 void status_put(struct buffer *out, enum resp_version version, const struct node *n);

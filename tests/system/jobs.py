@@ -107,6 +107,7 @@ class Relay:
         self.address = f"127.0.0.1:{self.listener.getsockname()[1]}"
         self.silent = False
         self.lose_reply_to = None  # The next request with these bytes arrives, but gets no reply.
+        self.lose_request = None  # The next request with these bytes never arrives.
         self.pause_at = None  # The next request that matches waits, with all else, for `resumed`.
         self.paused, self.resumed = threading.Event(), threading.Event()
         self.requests = b""
@@ -145,6 +146,9 @@ class Relay:
             if self.pause_at and re.search(self.pause_at, data):
                 self.paused.set()
                 self.resumed.wait()
+            if self.lose_request and self.lose_request in data:
+                self.lose_request = None
+                return
             if self.lose_reply_to and self.lose_reply_to in data:
                 self.lose_reply_to = None
                 self._deaf.add(end)

@@ -29,6 +29,21 @@ def test_a_lock_in_separate_steps(cluster):
     assert cluster.baton("release", "x", token).returncode == 1 and not is_free(cluster, "x")
 
 
+def test_a_renewal_that_fails_says_why(single):
+    token = int(single.baton("acquire", "x").stdout)
+    assert single.baton("revoke", "x").returncode == 0
+    result = single.baton("renew", "x", token)
+    assert result.returncode == 75 and "revoked" in result.stderr
+
+
+def test_status_and_members_agree_on_roles(single):
+    assert single.baton("members", "add", f"b=127.0.0.1:{free_port()}").returncode == 0
+    single.settle()
+    for nodes in single.json("status")["nodes"], single.json("members"):
+        assert [node["role"] for node in nodes] == ["coordinator", "joining"]
+    assert " joining " in single.baton("status").stdout
+
+
 def test_the_steps_as_json(single):
     name = 'a"\n\u00e9'
     grant = single.json("acquire", "--ttl=5s", name)

@@ -147,6 +147,7 @@ def test_a_quarantine_is_waited_out_or_reported(single):
     wait_until(lambda: single["a"].status().get("state") == "quarantine", "the quarantine")
     refused = single.baton("lock", "-n", "x", "true")
     assert refused.returncode == 69 and "QUARANTINE" in refused.stderr
+    assert "quarantine has not ended" in single.baton("status", "--timeout=0").stderr
     assert int(single.baton("lock", "x", "printenv", "BATON_TOKEN").stdout) > token
 
 

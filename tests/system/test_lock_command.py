@@ -177,6 +177,19 @@ def test_a_waiter_that_is_killed_as_it_is_granted_costs_no_ttl(single, spawn, se
     assert (waiter.wait(), waiter.out) == (-signal.SIGKILL, "") and is_free(single, "x")
 
 
+def test_a_holder_that_is_killed_as_it_releases_costs_no_ttl(single, spawn, make_relay):
+    relay = make_relay(single["a"])
+    holder = spawn(single, "lock", "--servers", relay.address, "--ttl=60s", "x", "-c", HOLD)
+    holder.line()
+    relay.lose_request = b"UNLOCK"
+    holder.process.stdin.close()
+    holder.process.stdin = None
+    wait_until(lambda: not relay.lose_request, "the release to be sent")
+    holder.signal(signal.SIGKILL)
+    holder.wait()
+    assert is_free(single, "x")
+
+
 def test_a_waiter_replaces_a_guardian_that_was_killed(single, spawn):
     first = spawn(single, "lock", "x", "-c", HOLD)
     first.line()

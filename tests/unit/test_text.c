@@ -14,6 +14,7 @@ TEST(durations)
 {
     assert_int_equal(span_ns("500ms"), 500 * NS_PER_MS);
     assert_int_equal(span_ns("2M"), 120 * NS_PER_S);
+    assert_int_equal(span_ns("1d"), span_ns("24h"));
     assert_int_equal(span_ns("0.25"), 250 * NS_PER_MS);
     assert_int_equal(span_ns("10 s"), 10 * NS_PER_S);
     const char *wrong[] = {"", "s", "-1", "nan", "inf", "0x10", "1e3", "5 parsecs", "9999999999h"};

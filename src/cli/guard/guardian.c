@@ -29,9 +29,8 @@ struct guardian {
     struct job job;
     int channel; /* -1 once the keeper is gone. */
     int children_fd, timer_fd;
-    int alarm_fd;        /* -1 without --abort-on-deadlock. */
-    pid_t callers_group; /* 0 if it lies outside our PID namespace. */
-    struct unique id;    /* Of the keeper's request. Empty until it asks. */
+    int alarm_fd;     /* -1 without --abort-on-deadlock. */
+    struct unique id; /* Of the keeper's request. Empty until it asks. */
 
     pid_t command; /* 0 once it has ended. */
     struct outcome outcome;
@@ -90,7 +89,7 @@ static bool start_command(struct guardian *g)
     }
     g->command = pid;
     g->run_until = mono_add(os_now(), g->job.max_run);
-    bool placed = (g->callers_group ? setpgid(pid, g->callers_group) : setpgid(0, 0)) == 0;
+    bool placed = (g->job.group ? setpgid(pid, g->job.group) : setpgid(0, 0)) == 0;
     /* We may have been paused for any length of time since the grant. */
     if (!placed || !mono_before(os_now(), lease_stop_time(&g->holder->lease)) ||
         write(gate[1], "", 1) != 1)
@@ -113,17 +112,6 @@ static void change_name(struct guardian *g)
     memset(program_invocation_name, 0, room);
     snprintf(program_invocation_name, room, "%s", NAME);
     prctl(PR_SET_NAME, NAME);
-}
-
-/* Gets out of the way of signals that are meant for the keeper, or for the whole job. */
-static void stand_aside(struct guardian *g)
-{
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-    change_name(g);
-    if (g->callers_group) /* Otherwise the command can get into that group only by birth. */
-        setpgid(0, 0);
 }
 
 /* Returns false if the keeper dies first. */
@@ -179,7 +167,7 @@ static void pass_on(struct guardian *g, struct caught signal)
     g->asked_to_stop |= signal_asks_to_stop(signal.number);
     if (g->command == 0 && signal_asks_to_stop(signal.number))
         stop_leftovers_if_asked(g);
-    else if (g->command != 0 && !(signal.whole_group && getpgid(g->command) == g->callers_group))
+    else if (g->command != 0 && !(signal.whole_group && getpgid(g->command) == g->job.group))
         kill(g->command, signal.number);
 }
 
@@ -292,17 +280,13 @@ static void watch(struct guardian *g)
         g->outcome.ending = ENDED_LOST;
 }
 
-/* One KILL for the whole job can take the command first, so only an answer shows that the keeper
- * is alive. */
-static bool hand_over(const struct guardian *g)
+/* The keeper releases the lock and then kills us, so this returns only if the keeper has died. */
+static void hand_over(const struct guardian *g)
 {
     struct order order;
     send(g->channel, &g->outcome, sizeof g->outcome, MSG_NOSIGNAL);
-    while (recv(g->channel, &order, sizeof order, 0) == sizeof order) {
-        if (order.kind == ORDER_DISMISS)
-            return true;
-    }
-    return false;
+    while (recv(g->channel, &order, sizeof order, 0) == sizeof order)
+        continue;
 }
 
 void guardian_main(struct contender *holder, struct job job, int channel)
@@ -311,10 +295,12 @@ void guardian_main(struct contender *holder, struct job job, int channel)
                          .job = job,
                          .channel = channel,
                          .alarm_fd = -1,
-                         .callers_group = getpgrp(),
                          .notice_at = MONO_NEVER,
                          .kill_at = MONO_NEVER};
-    stand_aside(&g);
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    change_name(&g);
     client_disconnect(holder->client);
     if (!await_grant(&g)) {
         if (g.id.text[0])
@@ -325,7 +311,8 @@ void guardian_main(struct contender *holder, struct job job, int channel)
         watch(&g);
     else
         g.outcome.status = cli_fail(EXIT_CANNOT_RUN, "cannot start a process: %s", strerror(errno));
-    if (g.channel < 0 || !hand_over(&g))
-        contender_release(holder);
+    if (g.channel >= 0)
+        hand_over(&g);
+    contender_release(holder);
     _exit(0);
 }

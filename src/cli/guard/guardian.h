@@ -9,6 +9,7 @@
 struct job {
     char **argv;
     char *arguments_end; /* Just past the text of the keeper's last argument. */
+    pid_t group;         /* The caller's process group; 0 if it lies outside our PID namespace. */
     struct span max_run;
     bool let_go; /* Of descendants that outlive the command. */
     bool aborts_on_deadlock;
@@ -17,12 +18,11 @@ struct job {
 /* From the keeper, one to a packet. */
 struct order {
     enum {
-        ORDER_ASKING,  /* The lock is about to be asked for, under `id`. */
-        ORDER_START,   /* `cluster` has granted it, with `token`, until `expires`. */
-        ORDER_EXTEND,  /* The lease now lasts until `expires`. */
-        ORDER_SIGNAL,  /* Pass on `signal`. */
-        ORDER_STOP,    /* The lock is lost. */
-        ORDER_DISMISS, /* The keeper has the outcome, and will release the lock. */
+        ORDER_ASKING, /* The lock is about to be asked for, under `id`. */
+        ORDER_START,  /* `cluster` has granted it, with `token`, until `expires`. */
+        ORDER_EXTEND, /* The lease now lasts until `expires`. */
+        ORDER_SIGNAL, /* Pass on `signal`. */
+        ORDER_STOP,   /* The lock is lost. */
     } kind;
     struct mono_time expires;
     struct caught signal;
@@ -50,5 +50,5 @@ struct outcome {
 struct mono_time guardian_kill_time(const struct lease *lease);
 
 /* Runs in a fresh child of the keeper, which has the other end of `channel`. If the keeper dies,
- * this withdraws its request or releases the lock. */
+ * this withdraws its request or releases the lock. Otherwise it is for the keeper to kill. */
 _Noreturn void guardian_main(struct contender *holder, struct job job, int channel);

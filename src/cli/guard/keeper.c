@@ -128,9 +128,20 @@ static bool start_guardian(struct keeper *k, const struct job *job)
         guardian_main(k->holder, *job, ends[1]);
     }
     close(ends[1]);
+    if (job->group) /* Otherwise the command can get into that group only by birth. */
+        setpgid(pid, pid);
     k->guardian = pid;
     k->channel = ends[0];
     return true;
+}
+
+static void end_guardian(struct keeper *k)
+{
+    if (k->guardian) {
+        kill(k->guardian, SIGKILL);
+        waitpid(k->guardian, NULL, 0);
+    }
+    close(k->channel);
 }
 
 static void tell_id(void *keeper, struct unique id)
@@ -148,13 +159,15 @@ static bool acquire(struct keeper *k, const struct job *job, int *status)
     k->holder->request.context = k;
     bool granted = contender_acquire(k->holder, status);
     k->holder->request.context = NULL;
-    if (!granted)
-        kill(k->guardian, SIGKILL);
-    if (waitpid(k->guardian, NULL, granted ? WNOHANG : 0) == 0)
+    if (!granted) {
+        end_guardian(k);
+        return false;
+    }
+    if (waitpid(k->guardian, NULL, WNOHANG) == 0)
         return true;
-    close(k->channel);
-    if (!granted || start_guardian(k, job)) /* The first was killed during the wait. */
-        return granted;
+    close(k->channel); /* It was killed during the wait. */
+    if (start_guardian(k, job))
+        return true;
     contender_release(k->holder);
     *status = EXIT_CANNOT_RUN;
     return false;
@@ -178,16 +191,13 @@ struct outcome keeper_run(struct contender *holder, const struct job *job)
         return (struct outcome){.status = status};
     order_start(&k);
     struct outcome outcome = await_outcome(&k);
-    tell(&k, (struct order){.kind = ORDER_DISMISS});
     if (outcome.ending == ENDED_LOST) {
         explain_loss(&k);
         lease_release(holder->client, &holder->lease, NO_INTERRUPT);
     } else {
         contender_release(holder);
     }
-    if (k.guardian)
-        waitpid(k.guardian, NULL, 0);
-    close(k.channel);
+    end_guardian(&k);
     outcome.status = report(&k, job, outcome);
     return outcome;
 }
