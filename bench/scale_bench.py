@@ -61,7 +61,7 @@ class Rig:
 
 
 def rate(system: System, **plan: int) -> float:
-    return cycles(system, SECONDS, **plan)["grants_per_s"]
+    return cycles(system, SECONDS, None, **plan)["grants_per_s"]
 
 
 def headline(system: System, servers: list[Server] | None = None) -> Figures:
@@ -173,7 +173,7 @@ def deadlock_ms(system: System, owners: int) -> Figures:
             wire.recv(100)
         for i, wire in enumerate(wires[:-1]):
             wire.sendall(f"LOCK fork-{i + 1} WAIT FOREVER OWNER diner-{i}\r\n".encode())
-        wait_for(lambda: json.loads(subprocess.check_output(status))["waiters"] == owners - 1,
+        wait_for(lambda: int(json.loads(subprocess.check_output(status))["waiters"]) == owners - 1,
                  "the owners to queue")
         start = time.perf_counter()
         wires[-1].sendall(f"LOCK fork-0 WAIT FOREVER OWNER diner-{owners - 1}\r\n".encode())
