@@ -130,7 +130,7 @@ static void refuse_overdue(struct waiting *w, struct queue *queue)
 
 void waiting_advance(struct waiting *w, struct queue *queue)
 {
-    for (struct place *p; (p = next_in_line(w, queue, true));) {
+    for (struct place *p; queue && (p = next_in_line(w, queue, true));) {
         if (p->job && !fits(any_grant(w, queue), p->job))
             return;
         if (!has_turn(w, p) || !try_grant(w, p->job)) {
