@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -16,6 +17,15 @@ static const struct {
              {"ms", NS_PER_MS},
              {"us", NS_PER_US},
              {"ns", 1}};
+
+struct bytes text_trim(struct bytes text)
+{
+    while (text.size > 0 && isspace((unsigned char)text.data[0]))
+        text = bytes_skip(text, 1);
+    while (text.size > 0 && isspace((unsigned char)text.data[text.size - 1]))
+        text.size--;
+    return text;
+}
 
 bool text_to_int(struct bytes text, int64_t *value)
 {

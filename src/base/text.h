@@ -7,6 +7,9 @@
 #include "base/error.h"
 #include "base/units.h"
 
+/* Without the white space at its ends. */
+struct bytes text_trim(struct bytes text);
+
 /* A whole decimal number and nothing else. */
 bool text_to_int(struct bytes text, int64_t *value);
 bool text_parse_int(const char *text, int64_t min, int64_t max, int64_t *value, struct error *err);

@@ -16,7 +16,6 @@ enum {
     LOBBY_BYTES = 64 * 1024,
     HANDSHAKES_MS = 2, /* In each turn. */
     REVIEW_MS = 10,
-    OUTPUT_KEPT = 16 * 1024,
     SECONDS_PER_DAY = 86400,
     WARNING_DAYS = 14,
     DATES_PERIOD_MS = 60000,

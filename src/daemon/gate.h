@@ -9,6 +9,7 @@
 #include "tls/tls.h"
 
 enum { LOBBY_MAX = 1024 };
+enum { OUTPUT_KEPT = 16 * 1024 }; /* A larger buffer is freed once it is empty. */
 
 struct gate {
     struct node *node;

@@ -8,8 +8,6 @@
 #include "os/socket_owner.h"
 #include "os/tcp.h"
 
-enum { OUTPUT_KEPT = 16 * 1024 };
-
 struct socket {
     uv_tcp_t tcp;
     uv_connect_t connect;

@@ -11,10 +11,9 @@ enum { LINE_MAX_BYTES = 16 * 1024 };
 
 static char *trim(char *text)
 {
-    while (isspace((unsigned char)*text))
-        text++;
-    for (char *end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);)
-        *--end = '\0';
+    struct bytes kept = text_trim(bytes_of(text));
+    text += kept.data - text;
+    text[kept.size] = '\0';
     return text;
 }
 

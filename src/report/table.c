@@ -30,11 +30,7 @@ struct table {
 static void on_cell(void *data, size_t size, void *table)
 {
     struct table *t = table;
-    struct bytes cell = {data, size};
-    while (cell.size > 0 && isspace((unsigned char)cell.data[0]))
-        cell = bytes_skip(cell, 1);
-    while (cell.size > 0 && isspace((unsigned char)cell.data[cell.size - 1]))
-        cell.size--;
+    struct bytes cell = text_trim((struct bytes){data, size});
     t->starts = mem_grow(t->starts, t->cell_count, &t->cell_capacity, sizeof *t->starts);
     t->starts[t->cell_count++] = t->text.size;
     buffer_append(&t->text, cell.data, cell.size);

@@ -1,10 +1,10 @@
 #include "tls/keys.h"
 
-#include <ctype.h>
 #include <nettle/base16.h>
 #include <nettle/hmac.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "os/clock.h"
 #include "os/lines.h"
 
@@ -29,20 +29,11 @@ void shared_key_generate(struct shared_key *key)
     derive_id(key);
 }
 
-static struct bytes trim(struct bytes text)
-{
-    while (text.size > 0 && isspace((unsigned char)text.data[0]))
-        text = bytes_skip(text, 1);
-    while (text.size > 0 && isspace((unsigned char)text.data[text.size - 1]))
-        text.size--;
-    return text;
-}
-
 bool shared_key_parse(struct bytes line, struct shared_key *key)
 {
     size_t prefix = strlen(KEY_PREFIX), size;
     struct base16_decode_ctx decoder;
-    line = trim(line);
+    line = text_trim(line);
     if (line.size > prefix && strncasecmp(line.data, KEY_PREFIX, prefix) == 0)
         line = bytes_skip(line, prefix);
     base16_decode_init(&decoder);
@@ -64,7 +55,7 @@ void shared_key_put(struct buffer *out, const struct shared_key *key)
 
 static bool add_line(struct shared_keys *keys, struct bytes line, struct error *err)
 {
-    line = trim(line);
+    line = text_trim(line);
     if (line.size == 0 || line.data[0] == '#')
         return true;
     if (keys->count == SHARED_KEYS_MAX)
