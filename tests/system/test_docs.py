@@ -19,7 +19,8 @@ import pytest
 
 from harness import BATON, ROOT
 
-DOCUMENTS = ["README.md", "docs/guide.md", "docs/security.md", "docs/algorithms.md"]
+DOCUMENTS = ["README.md", "docs/guide.md", "docs/security.md", "docs/algorithms.md",
+             "docs/time.md"]
 
 EXAMPLE = re.compile(r"^(<!-- not run -->\n+)?```sh\n(.*?)^```\n(?:\n*```text\n(.*?)^```\n)?",
                      re.MULTILINE | re.DOTALL)
