@@ -48,6 +48,18 @@ def bursty(one_way: bool) -> PathMaker:
     return make
 
 
+def spiky(rng: random.Random) -> float:
+    """One packet in five meets a long queue."""
+    return rng.expovariate(1 / (0.1 * MS)) + (rng.random() < 0.2) * rng.expovariate(1 / (20 * MS))
+
+
+def congested_by_turns(rng: random.Random) -> Path:
+    def path(second: float) -> tuple[float, float]:
+        mean = 10 * MS if second % 2400 < 1200 else 0.2 * MS
+        return MS + rng.expovariate(1 / mean), MS + rng.expovariate(1 / mean)
+    return path
+
+
 def rerouted(rng: random.Random) -> Path:
     """About every five hours, both directions take a new route of 1 to 10 ms."""
     base = MS
@@ -80,11 +92,15 @@ STANDARD = [
 ]
 OTHER_NOISE = [
     Scenario("normal delay", independent(lambda rng: max(rng.gauss(4 * MS, MS), 0))),
+    Scenario("normal, 0.2 ms", independent(lambda rng: max(rng.gauss(MS, 0.2 * MS), 0))),
+    Scenario("gamma delay", independent(lambda rng: rng.gammavariate(3, 0.3 * MS))),
     Scenario("uniform delay", independent(lambda rng: rng.uniform(0, 2 * MS))),
     Scenario("Pareto delay", independent(lambda rng: min(MS * (rng.paretovariate(1.5) - 1), 1))),
     Scenario("lognormal delay", independent(lambda rng: min(rng.lognormvariate(-8, 1.5), 1))),
     Scenario("bursts", bursty(one_way=False)),
     Scenario("bursts, one way", bursty(one_way=True)),
+    Scenario("spikes", independent(spiky)),
+    Scenario("congested half the time", congested_by_turns),
     Scenario("route changes", rerouted),
     Scenario("temperature swings", extra_rate=lambda t: 0.5e-6 * math.sin(t * math.tau / 7200),
              max_drift="15ppm"),

@@ -6,9 +6,11 @@
 
 #include "base/check.h"
 
-enum { RUN_MIN = 8, RUN_MAX = 64 };
+enum { RUN_MIN = 8, RUN_MAX = 64, LOW_END_MIN = 64 };
 #define IMPROBABLE 1e-6
 #define IQR_PER_SIGMA 1.35
+#define LOW_END_PER_SIGMA 1.21   /* From the 2nd percentile of a normal delay to the 20th. */
+#define SPREAD_PER_LOW_SIGMA 2.8 /* A little more than exponential delays have. */
 
 static size_t count_below(const float *sorted, size_t count, float value)
 {
@@ -44,6 +46,19 @@ static double spread(const float *sorted, size_t count)
     return (quantile(sorted, count, 0.75) - quantile(sorted, count, 0.25)) / IQR_PER_SIGMA;
 }
 
+static double low_sigma(const float *sorted, size_t count)
+{
+    if (count < LOW_END_MIN)
+        return spread(sorted, count);
+    return (quantile(sorted, count, 0.2) - quantile(sorted, count, 0.02)) / LOW_END_PER_SIGMA;
+}
+
+/* Where many packets meet a queue, the middle half of the round trips says little of the rest. */
+static double calm_spread(const float *sorted, size_t count)
+{
+    return fmin(spread(sorted, count), SPREAD_PER_LOW_SIGMA * low_sigma(sorted, count));
+}
+
 static float recent(const struct delays *d, size_t age)
 {
     return d->ring_ns[(d->next + DELAYS_MAX - 1 - age) % DELAYS_MAX];
@@ -71,7 +86,9 @@ static bool run_is_new_route(const struct delays *d, size_t run, float least)
         return false;
     float sorted[RUN_MAX] = {0};
     sort_recent(d, run, sorted);
-    return spread(sorted, run) <= 1.5 * spread(d->sorted_ns, older);
+    double varies = spread(sorted, run);
+    bool stands_apart = least - d->sorted_ns[0] > 2 * varies;
+    return varies <= 1.5 * (stands_apart ? spread : calm_spread)(d->sorted_ns, older);
 }
 
 static void notice_longer_route(struct delays *d)
@@ -125,5 +142,11 @@ double delays_quantile_ns(const struct delays *d, double fraction)
 double delays_spread_ns(const struct delays *d)
 {
     BATON_ASSERT(d->count > 0);
-    return spread(d->sorted_ns, d->count);
+    return calm_spread(d->sorted_ns, d->count);
+}
+
+double delays_low_sigma_ns(const struct delays *d)
+{
+    BATON_ASSERT(d->count > 0);
+    return low_sigma(d->sorted_ns, d->count);
 }

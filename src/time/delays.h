@@ -20,3 +20,5 @@ double delays_quantile_ns(const struct delays *d, double fraction);
 
 /* A standard deviation that a few huge delays do not disturb. */
 double delays_spread_ns(const struct delays *d);
+/* The standard deviation that the shortest round trips suggest, were the delay normal. */
+double delays_low_sigma_ns(const struct delays *d);

@@ -10,7 +10,7 @@
 
 #include "base/units.h"
 
-enum { FILTER_WANDERS = 8, FILTER_SHAPES = 5 };
+enum { FILTER_WANDERS = 8, FILTER_SHAPES = 6 };
 
 /* An error that is uniform within ±half_width_ns, plus a normal one. */
 struct noise {

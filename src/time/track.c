@@ -52,7 +52,7 @@ static void narrow(struct track *t, int64_t origin_ns, struct interval measured)
  * most half of that, and the shortest ones are worth far more than the rest. Two shapes say so,
  * with more and less faith in the shortest. The third suits delays that vary both ways, the
  * fourth noise that round trips do not show, such as a receiver's, and the fifth delays that also
- * have an upper limit. */
+ * have an upper limit. The sixth is the third on a path where many packets are also queued. */
 static void describe_noise(const struct track *t, double round_trip_ns, struct noise *noise)
 {
     double count = (double)t->delays.count, samples = (double)t->samples + 1;
@@ -67,6 +67,9 @@ static void describe_noise(const struct track *t, double round_trip_ns, struct n
     noise[3] = (struct noise){unusual, floor + t->jitter_ns};
     double half_room = (delays_quantile_ns(&t->delays, 1) - round_trip_ns) / 2;
     noise[4] = (struct noise){fmax(fmin(half_excess, half_room), unusual), noise[0].sigma_ns * 2};
+    double low_sigma = delays_low_sigma_ns(&t->delays);
+    bool queued = round_trip_ns > delays_quantile_ns(&t->delays, 0.2) + 4 * low_sigma;
+    noise[5] = (struct noise){queued ? half_excess : 0, floor + low_sigma * fmax(doubt, 0.5)};
 }
 
 static bool learn(struct track *t, const struct observation *o)

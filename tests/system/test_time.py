@@ -255,13 +255,13 @@ def test_replay_reads_the_daemons_log(start, serve, tmp_path):
     assert abs(int(rows[-1]["offset_ns"]) - measured) < 500 * MS
 
 
-def measurements(count):
+def measurements(count, queue=lambda rng, n: rng.expovariate(1 / MS)):
     """Rows from a clock that is 10 ms behind and loses 20 ppm, and the true offset at each."""
     rng = random.Random(1)
     for n in range(count):
         t1 = 1_800_000_000 * 10**9 + n * 64 * 10**9
         offset = 10 * MS + n * 64 * 20_000
-        out, back = (MS + round(rng.expovariate(1 / MS)) for _ in range(2))
+        out, back = (MS + round(queue(rng, n)) for _ in range(2))
         yield ["s", t1, t1 + offset + out, t1 + offset + out, t1 + out + back], offset
 
 
@@ -280,6 +280,16 @@ def test_replay_is_accurate_honest_and_uses_no_later_row():
     assert all(abs(error) <= int(row["error_ns"]) for error, row in zip(errors, rest))
     assert max(map(abs, errors[500:])) < 50_000
     assert float(rest[-1]["rate_ppb"]) == pytest.approx(20_000, abs=10)
+
+
+@pytest.mark.parametrize("is_queued", [
+    lambda rng, n: rng.random() < 0.3, lambda rng, n: n % 40 < 20], ids=["often", "by turns"])
+def test_long_queues_do_not_blur_the_short_round_trips(is_queued):
+    rows, offsets = zip(*measurements(
+        3000, lambda rng, n: rng.expovariate(10 / MS) * (200 if is_queued(rng, n) else 1)))
+    found = csv.DictReader(io.StringIO(baton("time", "replay", "-", input=as_csv(rows)).stdout))
+    errors = [abs(int(row["offset_ns"]) - true) for row, true in list(zip(found, offsets))[500:]]
+    assert sum(errors) / len(errors) < 8000
 
 
 def test_replay_reads_a_spreadsheets_file_or_says_why_not():
