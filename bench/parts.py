@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from processes import BenchError, Server, running
 from systems import Baton, CertifiedBaton, KeyedBaton, MonitoredBaton, System
-from watcher import watching
+from watcher import PERIOD_S, Watcher
 
 Figures = dict[str, float]
 S = TypeVar("S", bound=System)
@@ -20,6 +20,7 @@ S = TypeVar("S", bound=System)
 FILL_LOCKS = 1_000_000
 COMMAND_RUNS = 20
 PAGE_LOCKS = 100_000
+PAGE_REFRESHES = 10
 
 
 def cycles(system: System, seconds: float, servers: list[Server] | None = None,
@@ -139,13 +140,19 @@ def tls(system: System, seconds: float) -> Figures:
 def page(system: System, seconds: float) -> Figures:
     with started(MonitoredBaton(system.settings)) as cluster:
         cluster.load(clients=4, pipeline=256, fill=PAGE_LOCKS, ttl_ms=60_000)
-        page_port = cluster.http_ports[cluster.leader()]
+        leader = cluster.leader()
+        watcher = Watcher(cluster.http_ports[leader], list(cluster.http_ports.values()))
+        before_s = leader.cpu_s()
+        for _ in range(PAGE_REFRESHES):
+            watcher.refresh()
+        share = (leader.cpu_s() - before_s) / PAGE_REFRESHES / PERIOD_S
 
         def watched() -> Figures:
-            with watching(page_port, list(cluster.http_ports.values())):
+            with watcher.watching():
                 return throughput(cluster, seconds)
 
-        return {"page": percent_kept(lambda: throughput(cluster, seconds), watched)}
+        return {"page": percent_kept(lambda: throughput(cluster, seconds), watched),
+                "page_cpu": 100 * share}
 
 
 def idle(system: System, _seconds: float) -> Figures:

@@ -99,6 +99,10 @@ class Server:
             self.process.wait()
             self.process = None
 
+    def cpu_s(self) -> float:
+        threads = pathlib.Path(f"/proc/{self.pid}/task").glob("*/schedstat")
+        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
     def resident_bytes(self) -> int:
         self.check_alive()
         status = pathlib.Path(f"/proc/{self.pid}/status").read_text()

@@ -29,6 +29,7 @@ ROWS = {
     "key_command": Row("`lock x true`, baton with a key (ms)", factors={"etcd": 2}),
     "certificate_command": Row("`lock x true`, baton with certificates (ms)", factors={"etcd": 2}),
     "page": Row("cycles/s while monitored (% of unwatched)", True, limit=97),
+    "page_cpu": Row("coordinator's CPU for being monitored (% of a core)", limit=3),
     "idle": Row("idle memory of a node (MB)", limit=8),
     "memory": Row("bytes per lock, at a million", limit=200),
 }
