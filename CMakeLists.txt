@@ -7,6 +7,7 @@ option(BATON_INSTALL "Have cmake --install install baton" ${PROJECT_IS_TOP_LEVEL
 option(BATON_TESTS "Build the unit tests" OFF)
 option(BATON_SANITIZE "Build with ASan and UBSan" OFF)
 option(BATON_SANITIZE_THREADS "Build with TSan" OFF)
+option(BATON_FUZZ "Build the fuzz targets; needs clang and BATON_SANITIZE" OFF)
 option(BATON_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_C_STANDARD 17)
@@ -32,6 +33,9 @@ if(BATON_SANITIZE_THREADS)
   # It cannot follow the time page's fence, but that orders against another process.
   add_compile_options(-O1 -fsanitize=thread -Wno-tsan)
   add_link_options(-fsanitize=thread)
+endif()
+if(BATON_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link -gline-tables-only)
 endif()
 
 find_package(PkgConfig REQUIRED)
@@ -133,4 +137,8 @@ if(BATON_TESTS)
     target_link_libraries(${name} PRIVATE ${folders} PkgConfig::cmocka)
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endforeach()
+endif()
+
+if(BATON_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()

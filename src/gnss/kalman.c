@@ -77,7 +77,7 @@ double kalman_expect(const struct kalman *k, const struct kalman_sum *sum)
 }
 
 ALSO_FOR_WIDE_VECTORS
-void kalman_measure(struct kalman *k, const struct kalman_sum *sum, double measured,
+static void measure(struct kalman *k, const struct kalman_sum *sum, double measured,
                     double variance)
 {
     const int size = k->size;
@@ -109,4 +109,11 @@ void kalman_measure(struct kalman *k, const struct kalman_sum *sum, double measu
             *(block *)&k->covariance[row + 3][i] -= gain[3] * part;
         }
     }
+}
+
+/* clang 14 gives a function with clones no symbol that other files could call. */
+void kalman_measure(struct kalman *k, const struct kalman_sum *sum, double measured,
+                    double variance)
+{
+    measure(k, sum, measured, variance);
 }

@@ -76,7 +76,8 @@ static void write_to_peer(struct machine *m, struct machine *peer, struct end *e
 {
     struct world *w = m->world;
     struct bytes rest = data;
-    for (struct message message; message_take(&rest, PEER_MESSAGE_MAX, &message);) {
+    for (struct message message;
+         message_take(&rest, PEER_MESSAGE_MAX, &message) && !message.body.failed;) {
         if (message.kind == MSG_STAMP) /* A traced run must draw the same random numbers. */
             continue;
         w->messages[message.kind]++;
@@ -112,14 +113,18 @@ static void serve_channel(struct machine *m, struct channel *channel)
 struct machine *machine_dialled(struct world *w, const struct node *n, int slot)
 {
     int callee = node_address(n, slot)->port - FIRST_PORT;
-    BATON_ASSERT(callee >= 0 && callee < w->machine_count);
-    return w->machines[callee];
+    return callee >= 0 && callee < w->machine_count ? w->machines[callee] : NULL;
 }
 
 static void dial(struct machine *m, struct channel *channel, int slot)
 {
     struct world *w = m->world;
-    attach(network_connect(w, &m->site, machine_dialled(w, m->node, slot)), channel);
+    struct machine *callee = machine_dialled(w, m->node, slot);
+    if (!callee) {
+        node_on_closed(m->node, machine_clock(m), channel);
+        return;
+    }
+    attach(network_connect(w, &m->site, callee), channel);
     /* The mark that opens a dial is no message. */
     network_send(channel->driver, (struct bytes){channel->out.data, 1});
     buffer_consume(&channel->out, 1);

@@ -34,7 +34,7 @@ void machine_free(struct machine *m);
 /* Makes all the machines so far the founders of one cluster. */
 void machines_found(struct world *w);
 struct address machine_address(const struct machine *m);
-/* The one at the address that the node has for this slot. */
+/* The one at the address that the node has for this slot. NULL if that address is made up. */
 struct machine *machine_dialled(struct world *w, const struct node *n, int slot);
 /* NULL if there is none. */
 struct machine *machine_named(struct world *w, const char *name);
