@@ -7,6 +7,11 @@
 
 #define HOST_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
 
+bool address_is_host(const char *host)
+{
+    return *host && !host[strspn(host, HOST_LETTERS ":%")];
+}
+
 bool address_parse(const char *text, uint16_t default_port, struct address *out, struct error *err)
 {
     bool bracketed = text[0] == '[';

@@ -20,3 +20,6 @@ struct address_text {
 bool address_parse(const char *text, uint16_t default_port, struct address *out, struct error *err);
 struct address_text address_show(const struct address *a);
 bool address_equal(const struct address *a, const struct address *b);
+
+/* For a host that did not come through address_parse(), and could hold any bytes. */
+bool address_is_host(const char *host);

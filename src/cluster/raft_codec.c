@@ -34,7 +34,8 @@ void raft_entry_put(struct buffer *out, const struct raft_entry *entry)
 struct raft_entry raft_entry_peek(struct reader *in)
 {
     struct raft_entry entry = {.term = take_number(in)};
-    entry.type = (unsigned short)take_at_most(in, RAFT_CHANGE);
+    /* Never a RAFT_CHANGE: each roster has a Raft of its own. */
+    entry.type = (unsigned short)take_at_most(in, RAFT_BARRIER);
     struct bytes data = take_bytes(in, ENTRY_BYTES_MAX);
     entry.buf = (struct raft_buffer){(void *)data.data, data.size};
     if (entry.term == 0 || entry.type < RAFT_COMMAND)

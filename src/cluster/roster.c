@@ -152,7 +152,8 @@ void roster_take(struct reader *in, struct roster *r)
         r->addresses[slot].port = (uint16_t)take_at_most(in, UINT16_MAX);
         r->directory_ids[slot] = take_number(in);
         r->added[slot] = take_at_most(in, r->version);
-        if (!roster_valid_name(r->names[slot]))
+        const char *host = r->addresses[slot].host; /* A founder's is in the settings instead. */
+        if (!roster_valid_name(r->names[slot]) || (*host && !address_is_host(host)))
             reader_fail(in);
     }
     if (r->cluster_id && !roster_voters(r))

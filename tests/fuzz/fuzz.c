@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "wire/resp.h"
 
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
 int LLVMFuzzerInitialize(const int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -66,6 +67,32 @@ unsigned fuzz_choose(struct bytes *input, unsigned count)
     unsigned choice = (unsigned char)input->data[0] % count;
     *input = bytes_skip(*input, 1);
     return choice;
+}
+
+static uint64_t draw_edge(uint64_t old, struct rng *rng)
+{
+    const uint64_t bases[] = {0, old, old, UINT64_C(1) << 63,
+                              UINT64_C(1) << rng_between(rng, 0, 63)};
+    return bases[rng_between(rng, 0, COUNT_OF(bases) - 1)] + (uint64_t)rng_between(rng, -2, 2);
+}
+
+size_t fuzz_mutate_numbers(uint8_t *data, size_t size, size_t most, size_t kept, struct rng *rng)
+{
+    if (size <= kept)
+        return LLVMFuzzerMutate(data, size, most);
+    if (rng_between(rng, 0, 2) == 0)
+        return kept + LLVMFuzzerMutate(data + kept, size - kept, most - kept);
+    size_t at = (size_t)rng_between(rng, (int64_t)kept, (int64_t)size - 1);
+    while (at > kept && data[at - 1] >= 0x80)
+        at--;
+    struct reader in = {.rest = {(char *)data + at, size - at}};
+    struct buffer tail = {0};
+    put_number(&tail, draw_edge(take_number(&in), rng));
+    buffer_append(&tail, in.rest.data, in.rest.size);
+    size = at + tail.size < most ? at + tail.size : most;
+    memcpy(data + at, tail.data, size - at);
+    buffer_free(&tail);
+    return size;
 }
 
 char *fuzz_copy(struct bytes b)

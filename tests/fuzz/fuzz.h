@@ -14,6 +14,11 @@ void fuzz_seed(unsigned choice, struct bytes rest);
 /* Takes a byte off the front, as a number below `count`. */
 unsigned fuzz_choose(struct bytes *input, unsigned count);
 
+/* A mutator for base/codec.h's encoding. It leaves the first `kept` bytes alone, and often puts a
+ * number at the edge of some range in place of another, which changing bytes would seldom do. */
+size_t fuzz_mutate_numbers(uint8_t *data, size_t size, size_t most, size_t kept, struct rng *rng);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed);
+
 /* A copy on the heap with no room after it, so that ASan sees any overrun. Free it. */
 char *fuzz_copy(struct bytes b);
 

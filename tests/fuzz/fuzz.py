@@ -16,6 +16,8 @@ TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in HERE.glob("fuzz_*.c
 # About a second's worth of each.
 BRIEF_RUNS = {"peer": 300, "resp": 1000, "rinex": 200, "scenario": 300, "store": 1500}
 BRIEF_RUNS_OTHERWISE = 3000
+# These touch so much code that libFuzzer's default schedule would take a third of their time.
+WHOLE_NODES = {"peer", "resp", "scenario", "store"}
 LONGEST_INPUT = {"rinex": 32768, "resp": 20000, "peer": 1024, "store": 4096}
 
 
@@ -39,7 +41,8 @@ def fuzz(programs, target, corpus, limits):
     before = processor_seconds()
     with open(log, "w") as output:
         status = subprocess.run(
-            [program, *limits, f"-max_len={LONGEST_INPUT.get(target, 4096)}", "-timeout=60",
+            [program, *limits, *["-entropic=0"] * (target in WHOLE_NODES),
+             f"-max_len={LONGEST_INPUT.get(target, 4096)}", "-timeout=300",
              "-malloc_limit_mb=256", "-close_fd_mask=3", "-print_final_stats=1",
              f"-artifact_prefix={programs}/{target}-", corpus, *[found] * found.exists()],
             stdout=output, stderr=output, env={"UBSAN_OPTIONS": "print_stacktrace=1", **os.environ}

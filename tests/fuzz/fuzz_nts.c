@@ -87,7 +87,7 @@ static void take_response(struct pair *p, struct bytes response)
     nts_ke_is_complete(response);
     if (!nts_ke_read_response(response, &p->session, &server, &err))
         return;
-    BATON_ASSERT(p->session.cookie_count > 0 && server.host[0] && server.port > 0);
+    BATON_ASSERT(p->session.cookie_count > 0 && address_is_host(server.host) && server.port > 0);
     spend_cookies(p);
 }
 

@@ -4,14 +4,13 @@
  *
  * An input is: a byte for the algorithm and the manner, the message's number, and the message. */
 #include <endian.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "node/session.h"
 #include "rig.h"
 
 enum manner { REPLACE, INSERT, UNFRAMED, MANNERS };
-enum { CLIENTS = 3, HEADER_SIZE = 4, SEEDS_OF_A_KIND = 4, AFTERMATH_MS = 150 };
+enum { CLIENTS = 3, HEADER_SIZE = 4, AFTERMATH_MS = 150 };
 
 static struct {
     unsigned choice;
@@ -128,17 +127,22 @@ void fuzz_input(struct bytes input)
     play(choice, number, in.rest);
 }
 
+/* Mostly changes the body alone, since under another number or kind it would mean nothing. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed)
+{
+    struct rng rng = {seed};
+    struct reader in = {.rest = bytes_skip((struct bytes){(char *)data, size}, size > 0)};
+    for (int64_t fields = rng_between(&rng, 0, 11), i = 0; i < 3 && i < fields; i++)
+        take_number(&in);
+    if (size > 0 && rng_between(&rng, 0, 15) == 0)
+        data[0] += RIG_ALGORITHMS;
+    return fuzz_mutate_numbers(data, size, most, size - in.rest.size, &rng);
+}
+
 void fuzz_make_seeds(void)
 {
-    int all[MSG_KINDS] = {0};
     for (unsigned algorithm = 0; algorithm < RIG_ALGORITHMS; algorithm++) {
-        int seeded[MSG_KINDS] = {0};
-        story.seeded = seeded;
+        story.seeded = (int[MSG_KINDS]){0};
         play(algorithm, UINT64_MAX, bytes_of(""));
-        for (int kind = 0; kind < MSG_KINDS; kind++)
-            all[kind] += seeded[kind];
     }
-    story.seeded = NULL;
-    for (int kind = 0; kind < MSG_KINDS; kind++)
-        fprintf(stderr, "%s %d\n", message_kind_name(kind), all[kind]);
 }

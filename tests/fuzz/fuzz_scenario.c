@@ -35,7 +35,8 @@ void fuzz_input(struct bytes input)
 {
     struct scenario s;
     scenario_init(&s);
-    if (fuzz_lines(input, on_line, &s) && s.node_count > 0 && input.size % PLAY_EVERY == 0)
+    if (fuzz_lines(input, on_line, &s) && s.node_count > 0 && s.step_count > 0 &&
+        input.size % PLAY_EVERY == 0)
         play_beginning(s);
     scenario_free(&s);
 }

@@ -49,6 +49,11 @@ void fuzz_input(struct bytes input)
     buffer_free(&image);
 }
 
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed)
+{
+    return fuzz_mutate_numbers(data, size, most, 1 + strlen("baton\n"), &(struct rng){seed});
+}
+
 static void save_seed(struct world *w, void *self, struct machine *m)
 {
     (void)self;

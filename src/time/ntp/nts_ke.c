@@ -89,11 +89,15 @@ void nts_ke_write_request(struct buffer *out)
 static bool read_server(const struct summary *s, struct address *server, struct error *err)
 {
     struct bytes host = s->last[SERVER], port = s->last[PORT];
-    if (host.size > HOST_MAX || (s->count[PORT] && port.size != 2))
+    char name[HOST_MAX + 1] = "";
+    if (host.size > 0 && host.size <= HOST_MAX)
+        memcpy(name, host.data, host.size);
+    if ((host.size > 0 && (strlen(name) != host.size || !address_is_host(name))) ||
+        (s->count[PORT] && (port.size != 2 || ntp_get(port.data, 2) == 0)))
         return error_set(err, "it names an NTP server that is no address");
     if (host.size > 0)
-        *(char *)mempcpy(server->host, host.data, host.size) = '\0';
-    if (port.size == 2)
+        memcpy(server->host, name, sizeof name);
+    if (s->count[PORT])
         server->port = (uint16_t)ntp_get(port.data, 2);
     return true;
 }
