@@ -6,7 +6,6 @@
 #include "base/check.h"
 #include "base/memory.h"
 
-#define SIGMAS 4.0
 #define OUTLIER_FLOOR_NS 20e3
 #define BIAS_MEMORY 300
 

@@ -7,7 +7,6 @@
 #include "time/selection.h"
 
 #define MAX_DRIFT_DEFAULT_PPB 15e3
-#define UNKNOWN_RATE_PPB 500e3 /* The worst clock that NTP allows for. */
 
 enum verdict {
     VERDICT_NONE,      /* No samples. */

@@ -6,7 +6,6 @@
  * fan that cycles. */
 static const double WANDER[FILTER_WANDERS] = {0.1, 0.3, 1, 3, 10, 30, 100, 300};
 
-#define FIRST_RATE_SIGMA_PPB 125e3
 #define MEMORY (1 - 1.0 / 500)
 #define LOG_WEIGHT_FLOOR (-20.0) /* So that a filter out of favour can come back soon. */
 #define SURPRISE_SIGMAS 6.0
@@ -114,12 +113,13 @@ static void restart(struct filter *f, struct mono_time at, int64_t offset_ns, st
     }
 }
 
-void filter_start(struct filter *f, struct mono_time at, int64_t offset_ns, double sigma_ns)
+void filter_start(struct filter *f, struct mono_time at, int64_t offset_ns, double sigma_ns,
+                  double rate_sigma_ppb)
 {
     *f = (struct filter){0};
     restart(f, at, offset_ns,
             (struct belief){.offset_variance = sigma_ns * sigma_ns,
-                            .rate_variance = FIRST_RATE_SIGMA_PPB * FIRST_RATE_SIGMA_PPB});
+                            .rate_variance = rate_sigma_ppb * rate_sigma_ppb});
 }
 
 void filter_jump(struct filter *f, const struct observation *o, double rate_sigma_ppb)

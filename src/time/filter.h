@@ -37,8 +37,9 @@ struct filter {
     double log_weight[FILTER_WANDERS][FILTER_SHAPES];
 };
 
-/* Starts from an offset, with a rate that may be anything that a quartz clock does. */
-void filter_start(struct filter *f, struct mono_time at, int64_t offset_ns, double sigma_ns);
+/* Starts from an offset, and a rate of 0 give or take `rate_sigma_ppb`. */
+void filter_start(struct filter *f, struct mono_time at, int64_t offset_ns, double sigma_ns,
+                  double rate_sigma_ppb);
 
 /* Returns false, and changes nothing, if no filter of the bank could have predicted this. */
 bool filter_update(struct filter *f, const struct observation *o);

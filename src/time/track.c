@@ -110,7 +110,10 @@ bool track_add(struct track *t, const struct sample *s, struct ageing ageing,
     if (t->samples++ == 0) {
         /* Without a round trip to go by, the source's own error is the only scale there is. */
         t->jitter_ns = (round_trip_ns > 0 ? round_trip_ns : (double)s->source_error.ns) / 2;
-        filter_start(&t->filter, seen->at, seen->offset_ns, t->jitter_ns + SIGMA_FLOOR_NS);
+        /* A filter that rules out what max-drift allows would be sure of a wrong rate. */
+        double rate_sigma_ppb = fmax(UNKNOWN_RATE_PPB, ageing.drift_ppb) / SIGMAS;
+        filter_start(&t->filter, seen->at, seen->offset_ns, t->jitter_ns + SIGMA_FLOOR_NS,
+                     rate_sigma_ppb);
     }
     t->reach_ns = fmax(delays_quantile_ns(&t->delays, 0), 0) / 2 + (double)s->source_error.ns;
     t->fresh_until = mono_add(x->arrived, s->fresh_for);

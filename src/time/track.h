@@ -5,6 +5,9 @@
 #include "time/delays.h"
 #include "time/filter.h"
 
+#define UNKNOWN_RATE_PPB 500e3 /* The worst clock that NTP allows for. */
+#define SIGMAS 4.0             /* So many standard deviations count as a limit. */
+
 /* Cristian, NTP and Berkeley all measure with these four timestamps. */
 struct exchange {
     struct mono_time sent;    /* T1 */

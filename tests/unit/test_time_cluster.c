@@ -156,6 +156,26 @@ TEST(a_node_that_loses_its_sources_follows_the_others_and_then_all_stay_together
     world_free(w);
 }
 
+/* The leader's error of rate and the follower's add up, so neither may be left for max-drift. */
+TEST(clocks_as_bad_as_max_drift_allows_have_their_rates_learnt)
+{
+    for (uint64_t seed = 1; seed <= 100; seed++) {
+        struct world *w = world_new(2, seed);
+        w->delay_ns = w->jitter_ns = 2 * MS;
+        for (int i = 0; i < 2; i++) {
+            machine_set(&w->machines[i], "max-drift", "10000ppm");
+            w->machines[i].rate = i == 0 ? 4900e-6 : -4900e-6;
+        }
+        machine_set(w->machines, "time-source", "ntp://0?poll=1s");
+        world_start(w);
+        world_run(w, 20 * S);
+        w->machines[0].no_internet = w->machines[1].cut_off = true;
+        world_run(w, 100 * S);
+        assert_near(off_utc_ns(&w->machines[0]), 0, 50 * MS);
+        world_free(w);
+    }
+}
+
 TEST(a_leap_second_reaches_a_node_without_sources)
 {
     struct world *w = world_new(2, 1);
@@ -236,6 +256,7 @@ int main(void)
         cmocka_unit_test(a_settled_cluster_says_little),
         cmocka_unit_test(
             a_node_that_loses_its_sources_follows_the_others_and_then_all_stay_together),
+        cmocka_unit_test(clocks_as_bad_as_max_drift_allows_have_their_rates_learnt),
         cmocka_unit_test(a_leap_second_reaches_a_node_without_sources),
         cmocka_unit_test(the_promise_holds_through_random_faults),
         cmocka_unit_test(a_damaged_payload_fails_its_reader),
