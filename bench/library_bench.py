@@ -32,8 +32,8 @@ def measure(nodes: int, threads: int, held: int, turns: int) -> list[list[float]
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./run bench library", description=__doc__)
-    parser.add_argument("--turns", type=int, default=101,
-                        help="of 200 cycles, for each side and thread (default: 101)")
+    parser.add_argument("--turns", type=int, default=401,
+                        help="of 50 cycles, for each side and thread (default: 401)")
     turns = parser.parse_args().turns
     if turns < 1:
         parser.error("--turns must be at least 1")

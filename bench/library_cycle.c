@@ -14,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { THREADS_MAX = 64, CYCLES = 200 };
+enum { THREADS_MAX = 64, CYCLES = 50 };
 
 static struct baton *handle;
 

@@ -322,6 +322,12 @@ static struct events sleep_once(struct client *c, struct interrupt interrupt)
         fds[i] = (struct pollfd){.fd = interrupt.fds[i], .events = POLLIN};
     fds[LINE] = connection_pollfd(&c->line);
     pool_pollfds(&c->pool, fds + POOL);
+    /* Most calls end in their first sleep, which is short. Idle connections can wait that long to
+     * be found closed, and watching them is much of what a call costs. */
+    if (c->target && c->sent.ns == c->now.ns && !pool_any_asking(&c->pool)) {
+        for (size_t i = 0; i < c->pool.count * SERVER_FDS; i += SERVER_FDS)
+            fds[POOL + i].fd = -1;
+    }
 
     struct mono_time wake = mono_min(c->wake, interrupt.at);
     wake = mono_min(wake, mono_add(c->now, span_ms(SLEEP_MAX_MS)));

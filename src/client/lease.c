@@ -1,7 +1,6 @@
 #include "client/lease.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include <nettle/base16.h>
 
 #include "base/text.h"
 #include "os/clock.h"
@@ -19,7 +18,7 @@ enum {
 struct command {
     struct bytes words[WORDS_MAX];
     size_t count;
-    char digits[WORDS_MAX][sizeof "-9223372036854775808"];
+    char digits[WORDS_MAX][RESP_DIGITS_MAX];
 };
 
 static void add(struct command *m, struct bytes word)
@@ -31,8 +30,7 @@ static void add(struct command *m, struct bytes word)
 static void add_number(struct command *m, int64_t number)
 {
     BATON_ASSERT(m->count < WORDS_MAX);
-    snprintf(m->digits[m->count], sizeof m->digits[0], "%" PRId64, number);
-    add(m, bytes_of(m->digits[m->count]));
+    add(m, resp_decimal(m->digits[m->count], number));
 }
 
 static void add_text_option(struct command *m, const char *key, struct bytes value)
@@ -194,10 +192,10 @@ enum client_result lease_keep(struct client *c, struct lease *lease, struct inte
 
 struct unique unique_word(void)
 {
-    uint64_t bits[2];
-    struct unique word;
+    uint8_t bits[16];
+    struct unique word = {""};
     os_random(bits, sizeof bits);
-    snprintf(word.text, sizeof word.text, "%016" PRIx64 "%016" PRIx64, bits[0], bits[1]);
+    base16_encode_update(word.text, sizeof bits, bits);
     return word;
 }
 
@@ -331,8 +329,8 @@ enum client_result lease_acquire(struct client *c, const struct lock_request *re
             lease_withdraw(c, request->name, a.id);
 
         /* A grant that ran out before we could use it was never ours: ask again. */
-        bool waiting = mono_before(os_now(), wait_until);
-        if (!granted || result != CLIENT_LOST || (!waiting && ++stale == STALE_GRANTS_MAX))
+        if (!granted || result != CLIENT_LOST ||
+            (!mono_before(os_now(), wait_until) && ++stale == STALE_GRANTS_MAX))
             return result;
     }
 }

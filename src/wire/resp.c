@@ -5,19 +5,18 @@
 
 #include "base/text.h"
 
-enum { DIGITS_MAX = 20, COUNT_MAX = 1 << 30 };
+enum { COUNT_MAX = 1 << 30 };
 
-/* Fills `digits` from its end. This is on the path of every reply, where snprintf is too slow. */
-static struct bytes decimal(char digits[static DIGITS_MAX], int64_t number)
+struct bytes resp_decimal(char digits[static RESP_DIGITS_MAX], int64_t number)
 {
-    char *start = digits + DIGITS_MAX;
+    char *start = digits + RESP_DIGITS_MAX;
     uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
     do
         *--start = (char)('0' + rest % 10);
     while (rest /= 10);
     if (number < 0)
         *--start = '-';
-    return (struct bytes){start, (size_t)(digits + DIGITS_MAX - start)};
+    return (struct bytes){start, (size_t)(digits + RESP_DIGITS_MAX - start)};
 }
 
 static void put_line(struct buffer *out, char type, struct bytes text)
@@ -32,8 +31,8 @@ static void put_line(struct buffer *out, char type, struct bytes text)
 
 static void put_number(struct buffer *out, char type, int64_t number)
 {
-    char digits[DIGITS_MAX];
-    put_line(out, type, decimal(digits, number));
+    char digits[RESP_DIGITS_MAX];
+    put_line(out, type, resp_decimal(digits, number));
 }
 
 void resp_put_array(struct buffer *out, size_t count)
@@ -52,7 +51,7 @@ void resp_put_map(struct buffer *out, enum resp_version version, size_t pairs)
 /* Moves what lies from `end` on to `start`. */
 static void move_header(struct buffer *out, size_t start, size_t end)
 {
-    char header[DIGITS_MAX + 3];
+    char header[RESP_DIGITS_MAX + 3];
     size_t size = out->size - end;
     memcpy(header, out->data + end, size);
     memmove(out->data + start + size, out->data + start, end - start);
@@ -91,8 +90,8 @@ void resp_put_text(struct buffer *out, const char *text)
 
 void resp_put_number_string(struct buffer *out, int64_t number)
 {
-    char digits[DIGITS_MAX];
-    resp_put_string(out, decimal(digits, number));
+    char digits[RESP_DIGITS_MAX];
+    resp_put_string(out, resp_decimal(digits, number));
 }
 
 void resp_put_int(struct buffer *out, int64_t number)

@@ -45,3 +45,7 @@ enum resp_result resp_take_value(struct bytes *in, struct bytes *value);
 enum resp_result resp_skip(struct bytes *in, int64_t *wanted);
 /* Finds the value of `key` in a whole map. */
 bool resp_find(struct bytes map, const char *key, struct bytes *value);
+
+/* Fills `digits` from its end. This is on the path of every reply, where snprintf is too slow. */
+enum { RESP_DIGITS_MAX = sizeof "-9223372036854775808" - 1 };
+struct bytes resp_decimal(char digits[static RESP_DIGITS_MAX], int64_t number);
