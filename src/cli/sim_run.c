@@ -2,10 +2,10 @@
 #include <inttypes.h>
 
 #include "cli/sim.h"
+#include "cli/sim_plot.h"
 #include "os/lines.h"
 #include "report/svg.h"
 #include "sim/scenario/scenario.h"
-#include "sim/time/plot.h"
 
 static const char HELP[] =
     "Usage: baton sim run [OPTIONS] FILE\n\n"

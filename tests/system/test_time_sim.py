@@ -1,4 +1,4 @@
-"""The lines of a scenario that are about time, and the plot. test_sim.py runs the scenario files."""
+"""The lines of a scenario that are about time, and the plot. test_sim.py plays the files."""
 from xml.etree import ElementTree
 
 import pytest

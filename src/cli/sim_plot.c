@@ -1,4 +1,4 @@
-#include "sim/time/plot.h"
+#include "cli/sim_plot.h"
 
 #include <math.h>
 
