@@ -70,7 +70,8 @@ def cycles_per_s(kind: type[Baton], recorded: bool) -> float:
         if recorded:
             servers = ",".join(server.address for server in system.servers)
             cleanup.enter_context(running([BATON, "trace", "--servers", servers]))
-        return throughput(system, 0.5)["throughput"]
+        figures = throughput(system, 0.5)
+    return figures["throughput"]
 
 
 def tracing(rounds: int) -> Samples:
@@ -94,7 +95,8 @@ def main() -> None:
     table = [["", "median", "least", "most"]]
     for name in [args.only] if args.only else parts:
         for title, figures in parts[name](args.rounds).items():
-            table.append([title, *(show(pick(figures)) for pick in (statistics.median, min, max))])
+            summary = (statistics.median(figures), min(figures), max(figures))
+            table.append([title, *map(show, summary)])
     print(lay_out(table))
 
 

@@ -23,10 +23,12 @@ static const struct call *lock(const char *name, unsigned ttl_ms)
     return user_send(user, (struct call){.verb = VERB_LOCK, .claim = claim});
 }
 
-/* Nodes a, b and c in their first view, with a client at c, which coordinates. */
-static int set_up(void **state __attribute__((unused)))
+/* Nodes a, b and c in their first view, with a client at c, which coordinates. `state` may name
+ * a mutex algorithm. */
+static int set_up(void **state)
 {
     world = world_create(1);
+    settings_choose(&world->settings, *state, NULL);
     machine_add(world, "a");
     machine_add(world, "b");
     user = user_add(world, "user", machine_add(world, "c"));
@@ -106,6 +108,28 @@ TEST(a_book_that_went_further_in_an_old_view_cannot_be_continued)
     book_clear(&book);
 }
 
+static uint64_t oks_for_a_request_in(uint64_t epoch)
+{
+    uint64_t before = world->messages[MSG_RA_OK];
+    struct buffer body = {0};
+    put_number(&body, epoch);
+    put_text(&body, "x");
+    put_number(&body, 1);
+    put_number(&body, 0);
+    contests_on_message(
+        &node("a")->desk.contests, links_self(&node("b")->links),
+        &(struct message){.kind = MSG_RA_REQUEST, .body.rest = buffer_bytes(&body)});
+    buffer_free(&body);
+    pass_ms(200);
+    return world->messages[MSG_RA_OK] - before;
+}
+
+TEST(an_algorithm_hears_nothing_from_an_earlier_view)
+{
+    assert_int_equal(oks_for_a_request_in(0), 0);
+    assert_int_equal(oks_for_a_request_in(1), 1);
+}
+
 #define LEDGER_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -115,6 +139,8 @@ int main(void)
         LEDGER_TEST(a_change_of_the_nodes_waits_for_an_active_view),
         LEDGER_TEST(a_gap_in_the_records_ends_the_view_at_once),
         LEDGER_TEST(a_book_that_went_further_in_an_old_view_cannot_be_continued),
+        cmocka_unit_test_prestate_setup_teardown(an_algorithm_hears_nothing_from_an_earlier_view,
+                                                 set_up, tear_down, "ricart-agrawala"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
