@@ -29,9 +29,16 @@ static void resize(struct index *x, size_t capacity)
 
 void *index_next_between(const struct index *x, uint64_t least, uint64_t most, size_t *probe)
 {
+    /* The items lie all over the heap, and the caller will read the start of each. */
+    enum { AHEAD = 32, CACHE_LINE = 64 };
     while (x->count > 0 && *probe < x->capacity) {
         size_t at = index_home(x, least) + (*probe)++;
         const struct index_slot *slot = &x->slots[at & (x->capacity - 1)];
+        const char *soon = x->slots[(at + AHEAD) & (x->capacity - 1)].item;
+        if (soon) {
+            __builtin_prefetch(soon);
+            __builtin_prefetch(soon + CACHE_LINE);
+        }
         if (!slot->item && at >= index_home(x, most))
             break;
         if (slot->item && slot->hash >= least && slot->hash <= most)
