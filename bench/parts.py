@@ -1,6 +1,8 @@
 """The measurements. Each takes one round on one system, and returns a figure for each row."""
+import concurrent.futures
 import contextlib
 import dataclasses
+import math
 import os
 import select
 import signal
@@ -146,13 +148,16 @@ def page(system: System, seconds: float) -> Figures:
         for _ in range(PAGE_REFRESHES):
             watcher.refresh()
         share = (leader.cpu_s() - before_s) / PAGE_REFRESHES / PERIOD_S
-
-        def watched() -> Figures:
-            with watcher.watching():
-                return throughput(cluster, seconds)
-
-        return {"page": percent_kept(lambda: throughput(cluster, seconds), watched),
-                "page_cpu": 100 * share}
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            count = math.ceil(7 * seconds)
+            load = pool.submit(cluster.load, [leader], clients=64, duration_ms=700 * count + 500)
+            time.sleep(0.3)
+            lost = statistics.mean(watcher.share_lost() for _ in range(count))
+            if load.done():
+                load.result()
+                raise BenchError("the load ended before it had been watched; is the machine busy?")
+            load.result()
+        return {"page": 100 * (1 - lost), "page_cpu": 100 * share}
 
 
 def idle(system: System, _seconds: float) -> Figures:
