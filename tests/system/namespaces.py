@@ -71,14 +71,14 @@ class Machine(SecureNode):
 class Network:
     """Moves the nodes of a cluster that has not started onto machines of their own."""
 
-    def __init__(self, cluster, key):
+    def __init__(self, cluster, key=None):
         self.switch = Namespace()
         self.switch.ip("link add name bridge0 type bridge", "link set bridge0 up")
         self.machines = cluster.nodes = [Machine(node.data.parent, node.name, number, self.switch)
                                          for number, node in enumerate(cluster.nodes, 1)]
         founders = [f"--node={node.name}={node.address}" for node in self.machines]
         for node in self.machines:
-            node.client_options = ["--key", str(key)]
+            node.client_options = ["--key", str(key)] if key else []
             node.options = [*founders, *node.client_options]
         cluster.servers = ",".join(node.address for node in self.machines)
 

@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "cluster/decree.h"
+#include "cluster/raft_codec.h"
 
 static struct decree of_five_nodes(void)
 {
@@ -23,6 +24,35 @@ static bool applies(struct decree *d, struct proposal p)
 static struct proposal view(uint64_t epoch, node_set members)
 {
     return (struct proposal){.view = {epoch, __builtin_ctz(members), members, {0}}};
+}
+
+static bool roster_decodes(const char *host)
+{
+    struct roster roster = {0};
+    struct node_entry node = {"a", {"", 1}};
+    struct buffer out = {0};
+    memcpy(node.address.host, host, strlen(host) + 1);
+    roster_set(&roster, 0, &node);
+    roster_put(&out, &roster);
+    struct reader in = {.rest = buffer_bytes(&out)};
+    roster_take(&in, &roster);
+    buffer_free(&out);
+    return !in.failed;
+}
+
+TEST(a_roster_holds_only_hosts_that_are_safe_to_print)
+{
+    assert_true(roster_decodes("fe80::1%eth0"));
+    assert_false(roster_decodes("a\nb"));
+}
+
+TEST(an_entry_never_changes_the_configuration_of_raft)
+{
+    for (int type = RAFT_COMMAND; type <= RAFT_CHANGE; type++) {
+        struct reader in = {.rest = {(char[]){1, (char)type, 0}, 3}};
+        raft_entry_peek(&in);
+        assert_int_equal(in.failed, type == RAFT_CHANGE);
+    }
 }
 
 TEST(of_two_views_for_one_epoch_only_the_first_holds)

@@ -251,6 +251,23 @@ static bool response_is_usable(struct pair *p, struct bytes request)
     return usable;
 }
 
+TEST(key_exchange_names_only_a_real_address)
+{
+#define RESPONSE(text) \
+    "\x80\1\0\2\0\0\x80\4\0\2\0\x0f\0\5\0\1?" text "\x80\0\0\0"
+#define IS_TAKEN(text)                                                              \
+    nts_ke_read_response((struct bytes){RESPONSE(text), sizeof RESPONSE(text) - 1}, \
+                         &(struct nts_session){0}, &server, &why)
+    struct address server = {"host", NTP_PORT};
+    struct error why;
+    assert_false(IS_TAKEN("\0\6\0\3\0::"));
+    assert_false(IS_TAKEN("\0\6\0\3x\0y"));
+    assert_false(IS_TAKEN("\0\6\0\4\033[2J"));
+    assert_false(IS_TAKEN("\0\7\0\2\0\0"));
+    assert_true(IS_TAKEN("\0\6\0\3::1\0\7\0\2\0\x7c"));
+    assert_string_equal(address_show(&server).text, "[::1]:124");
+}
+
 TEST(key_exchange_takes_only_what_it_speaks)
 {
 #define RECORDS(text) ((struct bytes){text "\x80\0\0\0", sizeof(text) + 3})
