@@ -100,6 +100,8 @@ TEST(a_late_proposal_cannot_lower_the_ceiling_again)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_roster_holds_only_hosts_that_are_safe_to_print),
+        cmocka_unit_test(an_entry_never_changes_the_configuration_of_raft),
         cmocka_unit_test(of_two_views_for_one_epoch_only_the_first_holds),
         cmocka_unit_test(a_view_is_a_majority_of_the_voters),
         cmocka_unit_test(voters_go_one_at_a_time),

@@ -253,8 +253,7 @@ static bool response_is_usable(struct pair *p, struct bytes request)
 
 TEST(key_exchange_names_only_a_real_address)
 {
-#define RESPONSE(text) \
-    "\x80\1\0\2\0\0\x80\4\0\2\0\x0f\0\5\0\1?" text "\x80\0\0\0"
+#define RESPONSE(text) "\x80\1\0\2\0\0\x80\4\0\2\0\x0f\0\5\0\1?" text "\x80\0\0\0"
 #define IS_TAKEN(text)                                                              \
     nts_ke_read_response((struct bytes){RESPONSE(text), sizeof RESPONSE(text) - 1}, \
                          &(struct nts_session){0}, &server, &why)
@@ -349,6 +348,7 @@ int main(void)
         cmocka_unit_test(
             a_delayed_broadcast_only_widens_the_interval_and_a_repeated_one_is_dropped),
         cmocka_unit_test(one_client_is_limited_and_others_are_not),
+        cmocka_unit_test(key_exchange_names_only_a_real_address),
         cmocka_unit_test(key_exchange_takes_only_what_it_speaks),
         cmocka_unit_test(a_key_file_may_have_keys_that_we_cannot_use),
         cmocka_unit_test(a_wrong_source_is_refused_with_its_cause),
