@@ -28,6 +28,7 @@ void replies_hold(struct replies *r, const struct job *job);
 
 void reply_int(struct replies *r, const struct job *job, int64_t number);
 void reply_busy(struct replies *r, const struct job *job);
+/* No reply: the client's connection is closed. */
 void reply_abandoned(struct replies *r, const struct job *job);
 void reply_error(struct replies *r, const struct job *job, const char *text);
 /* The reply to a LOCK, or to a RENEW, whose lease of `ttl_ms` starts now. */

@@ -158,11 +158,13 @@ static void decide(struct waiting *w, const struct job *job, struct queue *queue
                     "NOQUORUM the cluster cannot record its limits; see STATUS on each node");
 }
 
-/* A resend and its original may both be repeated after a failover, in either order. */
+/* A resend and its original may both be repeated after a failover, in either order. Even the
+ * one that came later may be the original, from a node that was frozen. So the loser gets no error,
+ * which would be final: if its client is still there, it sees a lost reply, and sends it again. */
 static bool yields_to_resend(struct waiting *w, struct place *p, const struct job *job)
 {
     bool newer = !mono_before(job->arrived, p->job->arrived);
-    reply_error(w->replies, newer ? p->job : job, "ERR a later LOCK with the same ID took over");
+    reply_abandoned(w->replies, newer ? p->job : job);
     return newer;
 }
 

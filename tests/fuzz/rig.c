@@ -11,7 +11,7 @@ struct world *rig_create(int nodes, unsigned algorithm)
     for (int i = 0; i < nodes; i++)
         machine_add(w, (char[]){(char)('a' + i), '\0'});
     machines_found(w);
-    world_add(w, &CLOCKS);
+    clocks_run(clocks_need(w));
     return w;
 }
 

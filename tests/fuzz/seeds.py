@@ -1,4 +1,4 @@
-"""Seeds for the targets that read text. The others make theirs in C, with the product's encoders."""
+"""Seeds for the targets that read text. The others make theirs in C, with baton's encoders."""
 import datetime
 import re
 

@@ -65,7 +65,8 @@ class Caller(Client):
     def ask(self, *command):
         """Tries one node after another. Returns when the last try was sent, and its reply."""
         while not self.stage.over.is_set():
-            self.link = self.link or Link(self.random.choice(self.stage.machines), self.stage.tls, 1)
+            if not self.link:
+                self.link = Link(self.random.choice(self.stage.machines), self.stage.tls, 1)
             sent = time.monotonic()
             try:
                 return sent, self.link.ask(*command)

@@ -45,10 +45,18 @@ def stop(stage):
 
 
 def kill_majority(stage, spare_veteran=True):
-    victims = pick(stage, len(stage.members), spare_veteran)
+    victims = [m for m in stage.members if not (spare_veteran and m is stage.veteran)]
     for machine in victims:
         machine.kill()
     stage.start(*victims)
+
+
+def lose_locks(stage):
+    """The one survivor has missed a view, so no table is current, and a quarantine must follow."""
+    stage.veteran.signal(signal.SIGSTOP)
+    stage.await_grant("during a pause")
+    kill_majority(stage)
+    stage.veteran.signal(signal.SIGCONT)
 
 
 def pause(stage):
@@ -90,6 +98,14 @@ def cut_at_random(stage):
         linger(stage)
 
 
+def await_disk(machine, full):
+    def agrees():
+        status = machine.status()
+        return status and ("No space left" in str(status["problems"])) == full
+
+    wait_until(agrees, f"{machine.name} to find {'no room' if full else 'room again'}", PATIENCE_S)
+
+
 def fill_disk(stage):
     """Only a new view needs the disk, so some node, perhaps the same, is restarted meanwhile."""
     [machine], [restarted] = pick(stage, 1), pick(stage, 1, spare_veteran=True)
@@ -100,13 +116,11 @@ def fill_disk(stage):
         assert error.errno == errno.ENOSPC
     restarted.kill()
     stage.start(restarted)
-    wait_until(lambda: "No space left" in str(machine.status().get("problems")),
-               f"{machine.name} to report its full disk", PATIENCE_S)
+    await_disk(machine, full=True)
     stage.await_grant("with a full disk")
     linger(stage)
     filler.unlink()
-    wait_until(lambda: "No space left" not in str(machine.status().get("problems", "No space left")),
-               f"{machine.name} to find room again", PATIENCE_S)
+    await_disk(machine, full=False)
 
 
 def remove(stage, machine):
@@ -139,4 +153,5 @@ def change_members(stage):
     stage.await_grant("after a change of members")
 
 
-FAULTS = [kill, stop, kill_majority, pause, partition, cut_at_random, fill_disk, change_members]
+FAULTS = [kill, stop, kill_majority, lose_locks, pause, partition, cut_at_random, fill_disk,
+          change_members]

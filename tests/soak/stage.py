@@ -50,9 +50,8 @@ class Stage:
 
         self.members, self.joined = list(self.machines), set()
         self.over, self.complaints = threading.Event(), []
-        self.clients = [kind(self, self.machines[place], name) for kind, place, name in (
-            (Caller, 0, "x"), (Caller, 1, "x"), (Caller, 2, "y"), (Caller, 3, "y"), (Caller, 4, "z"),
-            (Wrapper, 1, "y"), (Wrapper, 2, "z"), (Wrapper, 4, "x"))]
+        self.clients = [*(Caller(self, *place) for place in zip(self.machines, "xxyyz")),
+                        *(Wrapper(self, *place) for place in zip(self.machines[::-1], "xzy"))]
         self.gaps = []
 
     def open(self):

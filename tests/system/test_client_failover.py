@@ -1,13 +1,14 @@
 """The client finds a node that works, and running commands do not notice nodes failing."""
 import glob
 import os
+import re
 import signal
 import time
 
 import pytest
 
-from harness import SANITIZED, baton, free_port, wait_until
-from jobs import is_free
+from harness import SANITIZED, Wire, baton, free_port, wait_until
+from jobs import await_waiters, is_free
 
 HOLD = "echo $BATON_TOKEN; exec cat"
 
@@ -109,6 +110,20 @@ def test_a_waiter_leaves_a_node_that_goes_silent(cluster, spawn, make_relay):
     assert holder.wait() == 0
     assert (waiter.wait(timeout=10), waiter.out) == (0, "ran\n")
     assert is_free(cluster, "x")
+
+
+def test_a_waiter_outlasts_a_late_copy_of_its_own_request(cluster, spawn, make_relay):
+    """As when a frozen node wakes, and reads what the client sent it before going elsewhere."""
+    relay = make_relay(cluster["a"])
+    holder = hold(spawn, cluster, "x")
+    waiter = spawn(cluster, "lock", "--servers", relay.address, "x", "echo", "ran")
+    await_waiters(cluster, 1)
+    request = re.search(rb"ID\r\n\$\d+\r\n(\w+)", relay.requests)[1]
+    late = Wire(cluster["b"]).send("LOCK", "x", "WAIT", "FOREVER", "ID", request)
+    wait_until(lambda: relay.requests.count(request) > 1 or not waiter.running(), "a resend")
+    late.close()
+    assert holder.wait() == 0
+    assert (waiter.wait(), waiter.out, waiter.err) == (0, "ran\n", "")
 
 
 def test_a_frozen_coordinator_costs_no_holder_its_lock(cluster, spawn):

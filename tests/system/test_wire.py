@@ -188,7 +188,7 @@ def test_a_resent_lock_keeps_its_place(cluster, closed):
         first.close()
     resent = Wire(cluster["b"]).send("LOCK", "x", "WAIT", "FOREVER", "ID", "i")
     if not closed:
-        with pytest.raises(redis.ResponseError, match="same ID"):
+        with pytest.raises(redis.ConnectionError):
             first.read()
     cluster["b"].client().execute_command("CHECK", "x", token)
     holder.ask("UNLOCK", "x", token)

@@ -74,8 +74,7 @@ static bool is_expected_error(const struct call *call)
     bool lock = call->verb == VERB_LOCK;
     return strcmp(call->error, "NOQUORUM") == 0 ||
            (lock && strcmp(call->error, "QUARANTINE") == 0) ||
-           (lock && strcmp(call->error, "DEADLOCK") == 0 && call->claim->terms.owner[0]) ||
-           (lock && strcmp(call->error, "ERR") == 0 && call->claim->copies > 1);
+           (lock && strcmp(call->error, "DEADLOCK") == 0 && call->claim->terms.owner[0]);
 }
 
 static void on_call(struct world *w, void *self, struct call *call)
