@@ -28,12 +28,7 @@ bool connection_open(struct connection *c, const struct endpoint *endpoint,
     c->refused = !credentials && !socket_address_is_loopback(to);
     if (c->refused)
         return error_set(err, "it is not on loopback, so it needs --key FILE or a certificate");
-    c->fd = socket(to->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (c->fd < 0)
-        return system_error(err);
-    tcp_send_promptly(c->fd);
-    socklen_t size = to->any.sa_family == AF_INET ? sizeof to->v4 : sizeof to->v6;
-    if (connect(c->fd, &to->any, size) != 0 && errno != EINPROGRESS)
+    if ((c->fd = tcp_dial(to)) < 0)
         return system_error(err);
     if (credentials)
         c->tls = tls_connect(credentials, endpoint->address.host, attempt, &c->wire);

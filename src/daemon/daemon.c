@@ -181,7 +181,7 @@ static size_t room_for_strangers(const struct config *config)
 static bool is_exposed(const struct config *config)
 {
     union socket_address found;
-    return sockets_resolve(&config->listen, true, &found, &(struct error){0}) &&
+    return endpoint_resolve_now(&config->listen, &found, &(struct error){0}) &&
            !socket_address_is_loopback(&found);
 }
 

@@ -28,13 +28,8 @@ static bool lookup_has_ended(const struct endpoint *e, int wait_ms)
 bool sockets_resolve(const struct address *address, bool secure, union socket_address *found,
                      struct error *err)
 {
-    struct endpoint e;
-    endpoint_init(&e, address);
-    endpoint_look_up(&e, os_now());
-    error_set(err, "no answer");
-    if (e.count == 0 && !(lookup_has_ended(&e, -1) && endpoint_finish_lookup(&e, err)))
-        return error_wrap(err, "cannot look up %s", address->host);
-    *found = e.found[0];
+    if (!endpoint_resolve_now(address, found, err))
+        return false;
     return secure || socket_address_is_loopback(found) ||
            error_set(err,
                      "%s is not a loopback address, and without a key nothing is encrypted; make "

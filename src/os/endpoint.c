@@ -1,13 +1,17 @@
 #include "os/endpoint.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <netdb.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/text.h"
+#include "os/clock.h"
 #include "os/thread.h"
 
 enum { LOOKUP_INTERVAL_MS = 1000 };
@@ -100,4 +104,17 @@ bool endpoint_advance(struct endpoint *e)
 {
     e->next = e->next + 1 < e->count ? e->next + 1 : 0;
     return e->next > 0;
+}
+
+bool endpoint_resolve_now(const struct address *name, union socket_address *out, struct error *err)
+{
+    struct endpoint e;
+    endpoint_init(&e, name);
+    endpoint_look_up(&e, os_now());
+    if (e.lookup_fd >= 0)
+        (void)TEMP_FAILURE_RETRY(poll(&(struct pollfd){e.lookup_fd, POLLIN, 0}, 1, -1));
+    if (e.count == 0 && !endpoint_finish_lookup(&e, err))
+        return error_wrap(err, "cannot look up %s", text_show_string(name->host).text);
+    *out = e.found[0];
+    return true;
 }

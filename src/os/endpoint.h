@@ -2,18 +2,10 @@
  * delays neither the other servers nor a renewal. */
 #pragma once
 
-#include <netinet/in.h>
-
-#include "base/address.h"
 #include "base/units.h"
+#include "os/socket_address.h"
 
 enum { ENDPOINT_ADDRESSES_MAX = 8 };
-
-union socket_address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
 
 struct endpoint {
     struct address address;
@@ -31,3 +23,6 @@ bool endpoint_finish_lookup(struct endpoint *e, struct error *err);
 void endpoint_abandon_lookup(struct endpoint *e);
 /* Moves to the next address. Returns false when that starts the list again. */
 bool endpoint_advance(struct endpoint *e);
+
+/* The first address of a name. It may block, so it is for start-up. */
+bool endpoint_resolve_now(const struct address *name, union socket_address *out, struct error *err);

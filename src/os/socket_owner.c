@@ -63,10 +63,3 @@ bool socket_owner_find(int asker, const union socket_address *at, const union so
     *owner = answer.found.idiag_uid;
     return true;
 }
-
-bool socket_address_is_loopback(const union socket_address *a)
-{
-    if (a->any.sa_family == AF_INET)
-        return ntohl(a->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-    return IN6_IS_ADDR_LOOPBACK(&a->v6.sin6_addr);
-}

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "os/endpoint.h"
+#include "os/socket_address.h"
 
 /* The descriptor to ask through, or -1 with errno set. */
 int socket_owner_open(void);
@@ -11,5 +11,3 @@ int socket_owner_open(void);
 /* The owner of the socket at `at` that is connected to `to`; or if `to` is NULL, that listens. */
 bool socket_owner_find(int asker, const union socket_address *at, const union socket_address *to,
                        uid_t *owner, struct error *err);
-
-bool socket_address_is_loopback(const union socket_address *a);

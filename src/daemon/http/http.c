@@ -8,6 +8,7 @@
 #include "daemon/http/admission.h"
 #include "daemon/sockets.h"
 #include "os/socket_owner.h"
+#include "os/tcp.h"
 #include "tls/library.h"
 
 enum { CONNECTIONS_MAX = 64, IDLE_S = 30, REQUEST_BYTES = 32 * 1024 };
@@ -116,7 +117,7 @@ static enum MHD_Result on_request(void *http, struct MHD_Connection *connection,
 
 static bool resolve(const struct config *config, union socket_address *at, struct error *err)
 {
-    if (!mhd_load(err) || !sockets_resolve(&config->http, true, at, err))
+    if (!mhd_load(err) || !endpoint_resolve_now(&config->http, at, err))
         return error_wrap(err, "http");
     return socket_address_is_loopback(at) || tls_files_has(&config->tls, TLS_CERT) ||
            error_set(err,
@@ -130,18 +131,6 @@ bool http_check(const struct config *config, struct error *err)
 {
     union socket_address at;
     return config->http.port == 0 || resolve(config, &at, err);
-}
-
-static int listen_at(const union socket_address *at)
-{
-    int fd = socket(at->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-                   bind(fd, &at->any, sizeof *at) == 0 && listen(fd, SOMAXCONN) == 0))
-        return fd;
-    int cause = errno;
-    close(fd);
-    errno = cause;
-    return -1;
 }
 
 static bool start_server(struct http *h, int listener)
@@ -172,7 +161,7 @@ bool http_open(struct http **http, uv_loop_t *loop, struct gate *gate, const str
     if (!admission_open(&h->admission, gate, &config->http, https, err) ||
         !resolve(config, &at, err))
         return false;
-    int listener = listen_at(&at);
+    int listener = tcp_listen(&at);
     if (listener < 0)
         return error_set(err, "cannot listen on %s: %s; choose another address with --http",
                          address.text, strerror(errno));

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "daemon/time/ke_connection.h"
+#include "os/tcp.h"
 #include "time/ntp/nts_ke.h"
 #include "time/service.h"
 
@@ -35,7 +36,7 @@ static bool note_dates(gnutls_session_t tls, struct nts_session *session, struct
 static void on_end(struct ke_connection *c, const char *why)
 {
     struct nts_session session = {.keys = c->keys};
-    struct address server = net_address_named(&c->dial.address);
+    struct address server = socket_address_named(&c->dial.address);
     server.port = NTP_PORT;
     struct error err;
     bool ok = why ? error_set(&err, "%s", why)
@@ -54,12 +55,9 @@ static bool is_number(const char *host)
 
 struct ke_connection *ke_dial(uv_loop_t *loop, const struct ke_dial *dial, struct error *err)
 {
-    const union socket_address *to = &dial->address;
-    int fd = socket(to->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || (connect(fd, &to->any, net_address_size(to)) != 0 && errno != EINPROGRESS)) {
+    int fd = tcp_dial(&dial->address);
+    if (fd < 0) {
         error_set(err, "NTS key exchange: %s", strerror(errno));
-        if (fd >= 0)
-            close(fd);
         return NULL;
     }
     struct ke_connection *c = ke_connection_new(loop, fd, false, dial->trust);

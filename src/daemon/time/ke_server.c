@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "daemon/time/ke_connection.h"
 #include "os/clock.h"
+#include "os/tcp.h"
 #include "time/ntp/nts_ke.h"
 #include "time/ntp/rate_limit.h"
 
@@ -62,7 +63,7 @@ static void on_callers(uv_poll_t *poll, int status, int events)
     }
     if (fd < 0)
         return;
-    if (!net_address_is_loopback(&from) &&
+    if (!socket_address_is_loopback(&from) &&
         !rate_limit_allows(s->limit, net_address_client(&from), os_now())) {
         close(fd);
         return;
@@ -87,14 +88,11 @@ struct ke_server *ke_server_open(uv_loop_t *loop, const union socket_address *at
                                  struct ke_credentials *const *credentials, uint16_t ntp_port,
                                  struct entropy entropy, struct error *err)
 {
-    int fd = socket(at->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
-        bind(fd, &at->any, net_address_size(at)) != 0 || listen(fd, SOMAXCONN) != 0) {
+    int fd = tcp_listen(at);
+    if (fd < 0) {
         const char *why = strerror(errno);
-        struct address name = net_address_named(at);
+        struct address name = socket_address_named(at);
         error_set(err, "cannot listen on %s: %s", address_show(&name).text, why);
-        if (fd >= 0)
-            close(fd);
         return NULL;
     }
     uint64_t seed;

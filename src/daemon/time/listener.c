@@ -21,7 +21,7 @@ static bool accept_request(struct time_driver *d, const struct datagram *in,
                            struct ntp_answer *answer)
 {
     struct ntp_request request = {in->packet, in->arrived, net_address_client(&in->from),
-                                  net_address_is_loopback(&in->from)};
+                                  socket_address_is_loopback(&in->from)};
     return !pass_to_peer(d, in) && ntp_server_accept(&d->listener.server, &request, answer);
 }
 
@@ -80,7 +80,7 @@ static bool open_broadcasters(struct time_driver *d, struct error *err)
     for (size_t i = 0; i < d->config->broadcast_count; i++) {
         struct broadcaster *b = &d->listener.broadcasters[i];
         *b = (struct broadcaster){.driver = d, .spec = &d->config->broadcasts[i]};
-        if (!net_resolve_now(&b->spec->address, &b->to, err))
+        if (!endpoint_resolve_now(&b->spec->address, &b->to, err))
             return error_wrap(err, "ntp-broadcast");
         b->timer = net_timer_new(d->loop, b);
         uv_timer_start(b->timer, broadcast, 0, 0);
@@ -92,7 +92,7 @@ static bool open_key_server(struct time_driver *d, struct entropy entropy, struc
 {
     const struct time_config *c = d->config;
     union socket_address at;
-    if (net_resolve_now(&c->nts_listen, &at, err))
+    if (endpoint_resolve_now(&c->nts_listen, &at, err))
         d->listener.key_server = ke_server_open(d->loop, &at, &d->listener.credentials,
                                                 c->ntp_listen.port, entropy, err);
     return d->listener.key_server || error_wrap(err, "nts-listen");
@@ -113,7 +113,7 @@ bool listener_open(struct time_driver *d, struct error *err)
     struct listener *l = &d->listener;
     struct entropy entropy = {driver_random, NULL};
     union socket_address at;
-    if (net_resolve_now(&d->config->ntp_listen, &at, err))
+    if (endpoint_resolve_now(&d->config->ntp_listen, &at, err))
         l->socket = udp_listen(d->loop, &at, hears_broadcasts_on_port(d->config), NULL,
                                (struct udp_handlers){.context = d, .received = on_requests}, err);
     if (!l->socket)

@@ -1,7 +1,6 @@
 #include "daemon/time/net.h"
 
 #include <nettle/md5.h>
-#include <poll.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -16,43 +15,9 @@ struct net_lookup {
     void *context;
 };
 
-static struct in6_addr as_v6(const union socket_address *a)
-{
-    if (a->any.sa_family == AF_INET6)
-        return a->v6.sin6_addr;
-    struct in6_addr mapped = {.s6_addr = {[10] = 0xff, [11] = 0xff}};
-    mapped.s6_addr32[3] = a->v4.sin_addr.s_addr;
-    return mapped;
-}
-
-bool net_address_equal(const union socket_address *a, const union socket_address *b)
-{
-    struct in6_addr first = as_v6(a), second = as_v6(b);
-    return a->v4.sin_port == b->v4.sin_port && IN6_ARE_ADDR_EQUAL(&first, &second);
-}
-
-bool net_address_is_loopback(const union socket_address *a)
-{
-    struct in6_addr host = as_v6(a);
-    return IN6_IS_ADDR_V4MAPPED(&host) ? host.s6_addr[12] == IN_LOOPBACKNET
-                                       : IN6_IS_ADDR_LOOPBACK(&host);
-}
-
-bool net_address_is_wildcard(const union socket_address *a)
-{
-    struct in6_addr host = as_v6(a);
-    return IN6_IS_ADDR_V4MAPPED(&host) ? host.s6_addr32[3] == 0 : IN6_IS_ADDR_UNSPECIFIED(&host);
-}
-
-bool net_address_is_multicast(const union socket_address *a)
-{
-    return a->any.sa_family == AF_INET ? IN_MULTICAST(ntohl(a->v4.sin_addr.s_addr))
-                                       : IN6_IS_ADDR_MULTICAST(&a->v6.sin6_addr);
-}
-
 uint64_t net_address_client(const union socket_address *a)
 {
-    struct in6_addr host = as_v6(a);
+    struct in6_addr host = socket_address_as_v6(a);
     bool whole = IN6_IS_ADDR_V4MAPPED(&host) || IN6_IS_ADDR_LINKLOCAL(&host);
     return ntp_get((const char *)host.s6_addr + (whole ? 8 : 0), 8);
 }
@@ -70,36 +35,11 @@ uint32_t net_address_reference_id(const union socket_address *a)
     return (uint32_t)ntp_get(hash, sizeof hash);
 }
 
-struct address net_address_named(const union socket_address *a)
-{
-    struct address name = {.port = ntohs(a->v4.sin_port)};
-    getnameinfo(&a->any, net_address_size(a), name.host, sizeof name.host, NULL, 0, NI_NUMERICHOST);
-    return name;
-}
-
-static bool finish_lookup(struct endpoint *e, struct error *err)
-{
-    return endpoint_finish_lookup(e, err) ||
-           error_wrap(err, "cannot resolve %s", text_show_string(e->address.host).text);
-}
-
-bool net_resolve_now(const struct address *name, union socket_address *out, struct error *err)
-{
-    struct endpoint e;
-    endpoint_init(&e, name);
-    endpoint_look_up(&e, os_now());
-    if (e.lookup_fd >= 0)
-        poll(&(struct pollfd){e.lookup_fd, POLLIN, 0}, 1, -1);
-    bool found = e.count > 0 || finish_lookup(&e, err);
-    *out = e.found[0];
-    return found;
-}
-
 static void deliver(struct endpoint *e, net_resolved *done, void *context)
 {
     struct error why = {""};
-    if (e->count == 0)
-        finish_lookup(e, &why);
+    if (e->count == 0 && !endpoint_finish_lookup(e, &why))
+        error_wrap(&why, "cannot look up %s", text_show_string(e->address.host).text);
     done(context, e->found, e->count, why.text);
 }
 

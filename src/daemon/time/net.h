@@ -1,27 +1,13 @@
-/* Socket addresses, finding them, and handles that free themselves. */
+/* What NTP makes of an address, lookups on the loop, and handles that free themselves. */
 #pragma once
 
 #include <uv.h>
 
 #include "os/endpoint.h"
 
-static inline socklen_t net_address_size(const union socket_address *a)
-{
-    return a->any.sa_family == AF_INET ? sizeof a->v4 : sizeof a->v6;
-}
-
-/* An IPv4 address equals its IPv6 form, in which a socket on [::] sees it. */
-bool net_address_equal(const union socket_address *a, const union socket_address *b);
-bool net_address_is_loopback(const union socket_address *a);
-bool net_address_is_wildcard(const union socket_address *a);
-bool net_address_is_multicast(const union socket_address *a);
 /* As rate_limit_allows() takes it. */
 uint64_t net_address_client(const union socket_address *a);
 uint32_t net_address_reference_id(const union socket_address *a);
-struct address net_address_named(const union socket_address *a);
-
-/* The first address. It may block, so it is for start-up. */
-bool net_resolve_now(const struct address *name, union socket_address *out, struct error *err);
 
 /* `count` is 0, and `why` says why, if it failed. */
 typedef void net_resolved(void *context, const union socket_address *found, size_t count,

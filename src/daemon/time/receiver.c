@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "gnss/refclock.h"
 #include "os/clock.h"
+#include "os/tcp.h"
 
 /* Sooner than the service says "it gives no fix", which would hide the cause. */
 enum { SILENCE_MS = 8000, LONGEST_LINE = 16384 };
@@ -130,13 +131,10 @@ static int open_device(const struct time_source *spec, struct error *err)
 
 static int dial(const union socket_address *to, struct error *err)
 {
-    int fd = socket(to->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd >= 0 && (connect(fd, &to->any, net_address_size(to)) == 0 || errno == EINPROGRESS))
-        return fd;
-    error_set(err, "cannot reach gpsd: %s", strerror(errno));
-    if (fd >= 0)
-        close(fd);
-    return -1;
+    int fd = tcp_dial(to);
+    if (fd < 0)
+        error_set(err, "cannot reach gpsd: %s", strerror(errno));
+    return fd;
 }
 
 struct receiver *receiver_open(uv_loop_t *loop, const struct time_source *spec,
@@ -162,7 +160,7 @@ struct receiver *receiver_open(uv_loop_t *loop, const struct time_source *spec,
     r->clock = (struct refclock){.offset = spec->offset,
                                  .error = spec->error,
                                  .earliest = {RELEASE_DATE_NS},
-                                 .shares_system_clock = gpsd && net_address_is_loopback(gpsd)};
+                                 .shares_system_clock = gpsd && socket_address_is_loopback(gpsd)};
     uv_timer_init(loop, &r->silence);
     uv_timer_start(&r->silence, on_silence, SILENCE_MS, 0);
     uv_poll_start(poll, gpsd ? UV_WRITABLE : UV_READABLE, on_ready);

@@ -30,7 +30,7 @@ static void on_socket_error(void *context, int number)
 
 static void announce(struct route *r, const union socket_address *at)
 {
-    struct address name = net_address_named(at);
+    struct address name = socket_address_named(at);
     struct address_text text = address_show(&name);
     time_service_on_connected(
         r->driver->service, r->index,
@@ -64,7 +64,7 @@ static void on_broadcasts(void *context, const struct datagram *batch, size_t co
 {
     struct route *r = context;
     for (const struct datagram *d = batch; d < batch + count; d++) {
-        if (r->socket && !net_address_equal(&d->from, &r->remote))
+        if (r->socket && !socket_address_equal(&d->from, &r->remote))
             continue;
         if (time_service_on_packet(r->driver->service, r->index, d->packet, d->arrived) &&
             !r->socket)
@@ -165,7 +165,7 @@ static bool is_taken(const struct route *r, const union socket_address *address)
     for (const struct route *other = d->routes; other < d->routes + d->config->source_count;
          other++)
         if (other->chosen.any.sa_family && other->spec->kind == r->spec->kind &&
-            net_address_equal(&other->chosen, address))
+            socket_address_equal(&other->chosen, address))
             return true;
     return false;
 }
@@ -246,7 +246,8 @@ struct route *route_of_peer(struct time_driver *d, const union socket_address *a
 {
     for (size_t i = 0; i < d->config->source_count; i++) {
         struct route *r = &d->routes[i];
-        if (r->remote.any.sa_family && shares_listener(r) && net_address_equal(&r->remote, address))
+        if (r->remote.any.sa_family && shares_listener(r) &&
+            socket_address_equal(&r->remote, address))
             return r;
     }
     return NULL;

@@ -148,7 +148,7 @@ static struct udp *give_up(int fd, const char *verb, const union socket_address 
                            struct error *err)
 {
     const char *why = strerror(errno);
-    struct address name = net_address_named(a);
+    struct address name = socket_address_named(a);
     error_set(err, "cannot %s %s: %s", verb, address_show(&name).text, why);
     if (fd >= 0)
         close(fd);
@@ -159,7 +159,7 @@ struct udp *udp_connect(uv_loop_t *loop, const union socket_address *to,
                         struct udp_handlers handlers, struct error *err)
 {
     int fd = socket(to->any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || connect(fd, &to->any, net_address_size(to)) != 0)
+    if (fd < 0 || connect(fd, &to->any, socket_address_size(to)) != 0)
         return give_up(fd, "reach", to, err);
     /* Without them the bound is only a little wider. */
     set_option(fd, SOL_SOCKET, SO_TIMESTAMPING,
@@ -184,14 +184,14 @@ struct udp *udp_listen(uv_loop_t *loop, const union socket_address *at, bool sha
                        const char *interface, struct udp_handlers handlers, struct error *err)
 {
     union socket_address local = *at;
-    bool v4 = at->any.sa_family == AF_INET, wildcard = net_address_is_wildcard(at);
+    bool v4 = at->any.sa_family == AF_INET, wildcard = socket_address_is_wildcard(at);
     int fd = socket(at->any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || !set_option(fd, SOL_SOCKET, SO_REUSEADDR, shared) ||
         !set_option(fd, SOL_SOCKET, SO_BROADCAST, 1) ||
         (wildcard &&
          !set_option(fd, v4 ? IPPROTO_IP : IPPROTO_IPV6, v4 ? IP_PKTINFO : IPV6_RECVPKTINFO, 1)) ||
-        (net_address_is_multicast(at) && !join_group(fd, &local, interface)) ||
-        bind(fd, &local.any, net_address_size(at)) != 0)
+        (socket_address_is_multicast(at) && !join_group(fd, &local, interface)) ||
+        bind(fd, &local.any, socket_address_size(at)) != 0)
         return give_up(fd, "listen on", at, err);
     set_option(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1);
     /* Our packets are never fragmented, so the kernel need not number them. */
@@ -215,7 +215,7 @@ bool udp_send(struct udp *u, const union socket_address *to, struct bytes packet
     u->sending = os_now();
     u->sending_system = read_system();
     return sendto(u->fd, packet.data, packet.size, 0, to ? &to->any : NULL,
-                  to ? net_address_size(to) : 0) >= 0;
+                  to ? socket_address_size(to) : 0) >= 0;
 }
 
 static struct cmsghdr *local_address_of(const struct datagram *request)
@@ -238,7 +238,7 @@ void udp_reply(struct udp *u, const struct udp_reply *replies, size_t count)
         const union socket_address *to = &replies[i].request->from;
         struct cmsghdr *local = u->is_wildcard ? local_address_of(replies[i].request) : NULL;
         parts[i] = (struct iovec){(void *)replies[i].packet.data, replies[i].packet.size};
-        messages[i].msg_hdr = (struct msghdr){(void *)to, net_address_size(to),        &parts[i], 1,
+        messages[i].msg_hdr = (struct msghdr){(void *)to, socket_address_size(to),     &parts[i], 1,
                                               local,      local ? local->cmsg_len : 0, 0};
     }
     /* It stops at a reply that cannot be sent. The ones after it still can. */
