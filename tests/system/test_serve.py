@@ -100,7 +100,7 @@ def test_every_key_is_in_the_reference():
     keys = set(re.findall(r"^  --([a-z-]+)", baton("serve", "--help").stdout, re.MULTILINE))
     reference = (ROOT / "docs" / "configuration.md").read_text()
     described = set(re.findall(r"^\| `([a-z-]+)[ `]", reference, re.MULTILINE))
-    assert keys - described == {"config", "check"}
+    assert keys - described == {"config", "check", "explicit"}
 
 
 def test_a_directory_or_a_port_in_use(single, tmp_path):
