@@ -220,8 +220,13 @@ static double rate_doubt_ppb(const struct estimator *e, const struct panel *p,
                              const struct filter *f)
 {
     double doubt_ppb = e->max_drift_ppb + UNKNOWN_RATE_PPB;
-    for (size_t i = 0; i < p->count; i++)
-        doubt_ppb = fmin(doubt_ppb, track_rate_doubt_ppb(p->source[i]->track));
+    for (size_t i = 0; i < p->count; i++) {
+        /* A source vouches only for its own rate. The joint one can be far from that, when a
+         * server that is slightly wrong has just joined and its offset passes for a trend. */
+        const struct track *t = p->source[i]->track;
+        doubt_ppb =
+            fmin(doubt_ppb, track_rate_doubt_ppb(t) + fabs(f->mean.rate - t->filter.mean.rate));
+    }
     return fmax(doubt_ppb, SIGMAS * sqrt(f->mean.rate_variance));
 }
 
