@@ -13,7 +13,8 @@ from jobs import HOLD, alive, is_free, parent_of, read_until, state_of
 
 # A shell with two descendants. One has left the session, been orphaned, and survives TERM.
 FAMILY = """
-    (setsid sh -c 'trap "echo > termed" TERM; echo $$ > stubborn; while :; do sleep 0.05; done' &)
+    (setsid sh -c 'trap "echo > termed" TERM; echo $$ > stubborn
+        n=0; while [ $((n += 1)) -lt 2000 ]; do sleep 0.05; done' &)
     sleep 100 &
     until [ -s stubborn ]; do sleep 0.01; done
     echo $$ $! $(cat stubborn)
