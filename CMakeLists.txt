@@ -139,6 +139,7 @@ if(BATON_TESTS)
   endforeach()
 endif()
 
-if(BATON_FUZZ)
-  add_subdirectory(tests/fuzz)
+# Only a BATON_FUZZ build can link these, but clang-tidy reads how to compile them.
+if(BATON_FUZZ OR BATON_TESTS)
+  add_subdirectory(tests/fuzz EXCLUDE_FROM_ALL)
 endif()

@@ -1,6 +1,6 @@
 #include "cluster/raft_codec.h"
 
-#include "base/view.h"
+#include "cluster/decree.h"
 
 enum { ENTRY_BYTES_MAX = 16 * 1024, ENTRIES_MAX = 1 << 16 };
 
@@ -93,7 +93,9 @@ struct raft_snapshot *raft_snapshot_take(struct reader *in)
     snapshot->n_bufs = 1;
     snapshot->bufs = allocate(1, sizeof *snapshot->bufs);
     snapshot->bufs[0] = raft_buffer_copy(take_bytes(in, ENTRY_BYTES_MAX));
-    if (!in->failed && snapshot->index > 0 && snapshot->term > 0)
+    struct reader data = {.rest = raft_buffer_bytes(&snapshot->bufs[0])};
+    decree_take(&data, &(struct decree){0});
+    if (!in->failed && !data.failed && snapshot->index > 0 && snapshot->term > 0)
         return snapshot;
     reader_fail(in);
     raft_snapshot_free(snapshot);

@@ -86,7 +86,7 @@ bool store_snapshot_decree(const struct store *s, struct decree *decree)
     bool joined = s->first_index > 0 && s->first_index <= snapshot->index + 1 &&
                   s->first_index + s->entry_count > snapshot->index;
     raft_snapshot_free(snapshot);
-    return joined && !data.failed;
+    return joined;
 }
 
 static bool decode_raft(struct store *s, struct reader *in)

@@ -10,7 +10,7 @@
 #include "rig.h"
 
 enum manner { REPLACE, INSERT, UNFRAMED, MANNERS };
-enum { CLIENTS = 3, HEADER_SIZE = 4, AFTERMATH_MS = 150 };
+enum { CLIENTS = 3, AFTERMATH_MS = 150 };
 
 static struct {
     unsigned choice;
@@ -20,17 +20,39 @@ static struct {
     int *seeded; /* By kind, while seeds are being made. */
 } story;
 
-static void save_seed(enum message_kind kind, struct bytes frame)
+static void save_seed(enum message_kind kind, uint64_t lamport, struct bytes body)
 {
-    /* Spread over the story: the 1st, 2nd, 4th, 8th, ... of each kind. */
-    int count = ++story.seeded[kind];
-    if (count & (count - 1))
-        return;
     struct buffer seed = {0};
     put_number(&seed, story.passed);
-    buffer_append(&seed, frame.data + HEADER_SIZE, frame.size - HEADER_SIZE);
+    put_number(&seed, kind);
+    put_number(&seed, lamport);
+    buffer_append(&seed, body.data, body.size);
     fuzz_seed(story.choice, buffer_bytes(&seed));
     buffer_free(&seed);
+}
+
+static void save_snapshot(const struct store *store, uint64_t lamport)
+{
+    struct buffer body = {0};
+    put_number(&body, store->base.roster.version);
+    put_number(&body, RAFT_IO_INSTALL_SNAPSHOT);
+    put_number(&body, store->term);
+    buffer_append(&body, store->snapshot.data, store->snapshot.size);
+    save_seed(MSG_RAFT, lamport, buffer_bytes(&body));
+    buffer_free(&body);
+}
+
+/* The 1st, 2nd, 4th, 8th, ... of each kind; and beside them, what so short a story never needs. */
+static void save_seeds(const struct node *sender, const struct message *m)
+{
+    int count = ++story.seeded[m->kind];
+    if (count & (count - 1))
+        return;
+    save_seed(m->kind, m->lamport, m->body.rest);
+    if (m->kind == MSG_REPORT || m->kind == MSG_ACK)
+        save_seed(m->kind == MSG_ACK ? MSG_NEXT_CHUNK : MSG_PULL, m->lamport, m->body.rest);
+    if (m->kind == MSG_RAFT)
+        save_snapshot(&sender->store, m->lamport);
 }
 
 static void forge(struct buffer *out, struct bytes frame)
@@ -48,14 +70,14 @@ static void forge(struct buffer *out, struct bytes frame)
     *out = edited;
 }
 
-static void intercept(struct world *w, struct buffer *out)
+static void intercept(struct world *w, const struct node *sender, struct buffer *out)
 {
     struct bytes rest = buffer_bytes(out), frame = rest;
     for (struct message m;
          story.passed <= story.number && message_take(&rest, PEER_MESSAGE_MAX, &m); frame = rest) {
         frame.size -= rest.size;
         if (story.seeded)
-            save_seed(m.kind, frame);
+            save_seeds(sender, &m);
         if (story.passed++ == story.number) {
             story.ends = mono_add(w->now, span_ms(AFTERMATH_MS));
             forge(out, frame);
@@ -68,7 +90,7 @@ static void on_turn(struct world *w, void *self, struct machine *m)
     (void)self;
     LIST_EACH (s, &m->node->connections, struct session, link)
         if (s->role == ROLE_PEER)
-            intercept(w, &s->channel.out);
+            intercept(w, m->node, &s->channel.out);
 }
 
 static void pass(struct world *w, int ms)

@@ -55,6 +55,26 @@ TEST(an_entry_never_changes_the_configuration_of_raft)
     }
 }
 
+TEST(a_snapshot_must_hold_a_whole_decree)
+{
+    struct decree d = of_five_nodes();
+    struct buffer decree = {0};
+    decree_put(&decree, &d);
+    for (size_t cut = 0; cut <= 1; cut++) {
+        struct buffer out = {0};
+        struct raft_buffer data = {decree.data, decree.size - cut};
+        raft_snapshot_put(
+            &out, &(struct raft_snapshot){.index = 1, .term = 1, .bufs = &data, .n_bufs = 1});
+        struct raft_snapshot *taken =
+            raft_snapshot_take(&(struct reader){.rest = buffer_bytes(&out)});
+        assert_int_equal(taken == NULL, cut);
+        if (taken)
+            raft_snapshot_free(taken);
+        buffer_free(&out);
+    }
+    buffer_free(&decree);
+}
+
 TEST(of_two_views_for_one_epoch_only_the_first_holds)
 {
     struct decree d = of_five_nodes();
@@ -102,6 +122,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_roster_holds_only_hosts_that_are_safe_to_print),
         cmocka_unit_test(an_entry_never_changes_the_configuration_of_raft),
+        cmocka_unit_test(a_snapshot_must_hold_a_whole_decree),
         cmocka_unit_test(of_two_views_for_one_epoch_only_the_first_holds),
         cmocka_unit_test(a_view_is_a_majority_of_the_voters),
         cmocka_unit_test(voters_go_one_at_a_time),
