@@ -105,7 +105,8 @@ class Baton(System):
         founders = [f"--node={server.name}={server.address}" for server in self.servers]
         for server in self.servers:
             server.command = [BATON, "serve", "--name", server.name, "--data",
-                              str(server.directory / "data"), *founders,
+                              str(server.directory / "data"), "--time-page",
+                              str(server.directory / "time"), *founders,
                               *self.node_options(server), *self.settings.node_options]
 
     def find_leader(self) -> Server | None:
