@@ -57,9 +57,8 @@ TEST(an_entry_never_changes_the_configuration_of_raft)
 
 TEST(a_snapshot_must_hold_a_whole_decree)
 {
-    struct decree d = of_five_nodes();
     struct buffer decree = {0};
-    decree_put(&decree, &d);
+    decree_put(&decree, &(struct decree){0});
     for (size_t cut = 0; cut <= 1; cut++) {
         struct buffer out = {0};
         struct raft_buffer data = {decree.data, decree.size - cut};
