@@ -194,5 +194,5 @@ class Cluster:
         finally:
             for node in self.running():
                 node.kill()
-            for node in self.nodes:  # A node leaves its time page, for programs that read it.
+            for node in self.nodes:  # A node that was killed leaves its time page.
                 pathlib.Path(f"/run/baton/time-{node.port}").unlink(missing_ok=True)
