@@ -202,8 +202,21 @@ void desk_repeat_all(struct desk *d)
     }
 }
 
+/* A node that was cut off took itself for a member, and gave out stamps from a clock that lagged.
+ * They would jump the queue. A request that has a place in the ledger gets its stamp back. */
+static void forget_stamps(struct desk *d)
+{
+    LIST_EACH (r, &d->requests, struct request, link)
+        r->entrant.stamp = 0;
+}
+
 void desk_on_view(struct desk *d)
 {
+    if (d->views->member) {
+        if (d->views->view.epoch != d->member_epoch + 1)
+            forget_stamps(d);
+        d->member_epoch = d->views->view.epoch;
+    }
     contests_clear(&d->contests);
     desk_repeat_all(d);
 }

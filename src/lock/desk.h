@@ -27,7 +27,8 @@ struct desk {
     struct views *views;
     struct arbiter *arbiter;
     struct contests contests;
-    struct list requests; /* Oldest first. */
+    uint64_t member_epoch; /* The last view that this node was in. */
+    struct list requests;  /* Oldest first. */
     struct index by_number;
     uint64_t last_number;
     struct list spares;
