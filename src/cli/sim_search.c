@@ -71,6 +71,8 @@ static void run_seed(const struct arguments *a, struct progress *p, struct worke
     search_run(w, &a->options);
     if (w->failed)
         p->failures[p->failure_count++] = (struct failure){worker->seed, w->failure};
+    if (w->failed && !a->replay && p->failure_count < a->failures) /* The report may be far off. */
+        cli_say("seed %" PRId64 ": %s", worker->seed, w->failure.text);
     tally_merge(&worker->tally, &w->tally);
     world_destroy(w);
     p->done++;
