@@ -285,6 +285,11 @@ static void deliver(struct raft_adapter *a, int from, struct reader *body)
         links_drop(a->links, from, "it sent a malformed Raft message");
         return;
     }
+    if (!raft_guard_admits(&a->raft, &message)) {
+        raft_message_free(&message);
+        links_drop(a->links, from, "it claims to lead this node's term, or to have other voters");
+        return;
+    }
     if (message.type == RAFT_IO_REQUEST_VOTE && raft_adapter_leader(a) == NO_NODE) {
         /* Raft would stand by a leader that we know is gone, until its own timeout. */
         message.request_vote.disrupt_leader = true;

@@ -41,3 +41,5 @@ void raft_snapshot_free(struct raft_snapshot *snapshot);
 void raft_message_put(struct buffer *out, const struct raft_message *m);
 /* On failure nothing is left allocated. */
 bool raft_message_take(struct reader *in, int from, struct raft_message *m);
+/* For one that was taken, and is not given to libraft. */
+void raft_message_free(struct raft_message *m);

@@ -3,6 +3,24 @@
 #include "base/check.h"
 #include "cluster/raft_codec.h"
 
+static bool same_servers(const struct raft_configuration *a, const struct raft_configuration *b)
+{
+    for (unsigned i = 0; i < a->n && i < b->n; i++)
+        if (a->servers[i].id != b->servers[i].id || a->servers[i].role != b->servers[i].role)
+            return false;
+    return a->n == b->n;
+}
+
+bool raft_guard_admits(const struct raft *raft, const struct raft_message *m)
+{
+    raft_term led = raft->state == RAFT_LEADER ? raft->current_term : 0;
+    if (m->type == RAFT_IO_APPEND_ENTRIES)
+        return m->append_entries.term != led;
+    return m->type != RAFT_IO_INSTALL_SNAPSHOT ||
+           (m->install_snapshot.term != led &&
+            same_servers(&m->install_snapshot.conf, &raft->configuration));
+}
+
 /* A follower would commit, and acknowledge, all of its log: also a stale end that the leader's
  * message did not reach and has yet to replace. */
 void raft_guard_incoming(struct raft_guards *g, struct raft_message *m)

@@ -12,6 +12,10 @@ struct raft_guards {
     struct raft_barrier barrier;
 };
 
+/* Whether a true node could have sent this. libraft only asserts that, and Debian builds it without
+ * assertions, so a message from a node that has lost its votes could corrupt its memory. */
+bool raft_guard_admits(const struct raft *raft, const struct raft_message *m);
+
 /* These assume that Raft answers each message before it is given the next. */
 void raft_guard_incoming(struct raft_guards *g, struct raft_message *m);
 void raft_guard_outgoing(const struct raft_guards *g, const struct raft *raft,

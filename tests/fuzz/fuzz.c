@@ -32,12 +32,12 @@ static void report_assertion(const char *condition, const char *file, int line)
 int LLVMFuzzerInitialize(const int *argc, char ***argv)
 {
     static const char OPTION[] = "--seeds=";
+    check_escape = report_assertion;
     if (*argc == 2 && strncmp((*argv)[1], OPTION, strlen(OPTION)) == 0) {
         seed_directory = (*argv)[1] + strlen(OPTION);
         fuzz_make_seeds();
         exit(0);
     }
-    check_escape = report_assertion;
     return 0;
 }
 

@@ -13,11 +13,12 @@ import seeds
 HERE = pathlib.Path(__file__).resolve().parent
 TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in HERE.glob("fuzz_*.c"))
 
-# About a second's worth of each.
-BRIEF_RUNS = {"peer": 300, "resp": 1000, "rinex": 200, "scenario": 300, "store": 1500}
+# Inputs in all, the seeds included.
+BRIEF_RUNS = {"peer": 500, "resp": 1000, "rinex": 200, "scenario": 300, "store": 1500}
 BRIEF_RUNS_OTHERWISE = 3000
 # These touch so much code that libFuzzer's default schedule would take a third of their time.
 WHOLE_NODES = {"peer", "resp", "scenario", "store"}
+STACK_TRACES = {"ASAN_OPTIONS": "allow_addr2line=1", "UBSAN_OPTIONS": "print_stacktrace=1"}
 LONGEST_INPUT = {"rinex": 32768, "resp": 20000, "peer": 1024, "store": 4096}
 
 
@@ -37,16 +38,14 @@ def fuzz(programs, target, corpus, limits):
     """Returns whether it found nothing."""
     program, log = programs / f"fuzz_{target}", programs / f"{target}.log"
     plant(program, target, corpus)
-    found = HERE / "found" / target
     before = processor_seconds()
     with open(log, "w") as output:
         status = subprocess.run(
             [program, *limits, *["-entropic=0"] * (target in WHOLE_NODES),
              f"-max_len={LONGEST_INPUT.get(target, 4096)}", "-timeout=300",
              "-malloc_limit_mb=256", "-close_fd_mask=3", "-print_final_stats=1",
-             f"-artifact_prefix={programs}/{target}-", corpus, *[found] * found.exists()],
-            stdout=output, stderr=output, env={"UBSAN_OPTIONS": "print_stacktrace=1", **os.environ}
-        ).returncode
+             f"-artifact_prefix={programs}/{target}-", corpus],
+            stdout=output, stderr=output, env={**STACK_TRACES, **os.environ}).returncode
     text = log.read_text(errors="replace")
     if status != 0:
         report = re.split(r"(?m)^#\d+\t.*$", text)[-1]

@@ -278,6 +278,40 @@ TEST(the_old_voters_decide_nothing_after_a_change_of_the_nodes)
     assert_int_equal(adapter.applied.view.epoch, 1);
 }
 
+static void install_from_b(raft_term term, unsigned voters)
+{
+    struct raft_snapshot *s =
+        raft_snapshot_take(&(struct reader){.rest = buffer_bytes(&store.snapshot)});
+    struct raft_install_snapshot install = {.term = term,
+                                            .last_index = 9,
+                                            .last_term = 2,
+                                            .conf = {s->configuration.servers, voters},
+                                            .conf_index = 1,
+                                            .data = s->bufs[0]};
+    tell(B, (struct raft_message){.type = RAFT_IO_INSTALL_SNAPSHOT, .install_snapshot = install});
+    raft_snapshot_free(s);
+}
+
+TEST(a_second_leader_of_one_term_is_cut_off)
+{
+    append_from_b(2, view_of_a_and_b(1), 1);
+    win_term_3();
+    install_from_b(3, 3);
+    tell(C,
+         (struct raft_message){.type = RAFT_IO_APPEND_ENTRIES, .append_entries = HEARTBEAT_OF_C});
+    assert_int_equal(links.up, 0);
+    assert_int_equal(raft_adapter_leader(&adapter), A);
+}
+
+TEST(a_snapshot_must_have_the_same_voters)
+{
+    install_from_b(2, 3);
+    assert_int_equal(raft_last_index(&adapter.raft), 9);
+    assert_true(set_has(links.up, B));
+    install_from_b(2, 0);
+    assert_false(set_has(links.up, B));
+}
+
 #define RAFT_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -287,6 +321,8 @@ int main(void)
         RAFT_TEST(nor_does_it_acknowledge_one),
         RAFT_TEST(a_leader_commits_an_older_terms_entry_only_with_one_of_its_own),
         cmocka_unit_test_setup_teardown(entries_from_disk_are_freed_once, set_up_five, tear_down),
+        RAFT_TEST(a_second_leader_of_one_term_is_cut_off),
+        RAFT_TEST(a_snapshot_must_have_the_same_voters),
         RAFT_TEST(a_refused_pre_vote_tells_the_voters_own_term),
         RAFT_TEST(one_vote_in_a_term_also_across_a_restart),
         cmocka_unit_test(a_transfer_of_leadership_cannot_be_asked_for),
