@@ -26,7 +26,8 @@ static inline size_t index_home(const struct index *x, uint64_t hash)
 static inline void *index_next(const struct index *x, uint64_t hash, size_t *probe)
 {
     while (x->count > 0) {
-        const struct index_slot *slot = &x->slots[(index_home(x, hash) + (*probe)++) & (x->capacity - 1)];
+        const struct index_slot *slot =
+            &x->slots[(index_home(x, hash) + (*probe)++) & (x->capacity - 1)];
         if (!slot->item || slot->hash == hash)
             return slot->item;
     }
