@@ -164,8 +164,8 @@ static void brief_election(struct views *v)
     }
 }
 
-/* A new node starts no election while the others may still be starting. It does stand in theirs, or
- * the heaviest would lose whenever its links were the last to come up. */
+/* A new node answers in the others' elections, but starts none and claims none while they may still
+ * be starting. Otherwise the heaviest would lose whenever a link of its own came up last. */
 static bool is_patient(const struct views *v)
 {
     return !host_reached(v->links->host, v->patient_until) && !v->member &&
@@ -274,7 +274,8 @@ void views_turn(struct views *v, bool beat, bool serving, node_set prepared)
     }
     if (v->sent.vacant || v->election.phase != ELECTION_IDLE) {
         brief_election(v);
-        election_turn(&v->election, v->sent.vacant && !is_patient(v));
+        if (!is_patient(v))
+            election_turn(&v->election, v->sent.vacant);
     }
     if (!propose(v, prepared))
         consensus_withdraw(v->consensus, PROPOSE_VIEW);
