@@ -6,14 +6,15 @@ static void note_majority(struct node *n, bool has_majority)
 {
     struct journal *j = &n->journal;
     node_set voters = n->consensus.decree.voters, reach = links_reach(&n->links) & voters;
+    /* A view may have come and gone between two beats. */
+    j->had_majority |= has_majority || n->views.member;
     if (has_majority && j->lost_majority)
         host_log(&n->host, "a majority is within reach again: %s",
                  roster_list(&n->store.roster, reach).text);
-    if (!has_majority && j->had_majority)
+    if (!has_majority && j->had_majority && !j->lost_majority)
         host_log(&n->host, "no majority: %s went out of reach, so this node serves no locks",
                  roster_list(&n->store.roster, voters & ~reach).text);
-    j->lost_majority = !has_majority && (j->had_majority || j->lost_majority);
-    j->had_majority = has_majority;
+    j->lost_majority = !has_majority && j->had_majority;
 }
 
 void journal_on_beat(struct node *n)
