@@ -125,7 +125,8 @@ class Node:
         """The node's STATUS, or {} while it does not answer."""
         try:
             with self.client(socket_timeout=2) as client:
-                return as_dict(client.execute_command("STATUS"))
+                report = as_dict(client.execute_command("STATUS"))
+                return {**report, "nodes": [as_dict(node) for node in report["nodes"]]}
         except redis.RedisError:
             return {}
 
@@ -148,9 +149,11 @@ class Cluster:
         return [node for node in self.nodes if node.process]
 
     def start(self):
+        """Returns once the heaviest node coordinates: a lighter one may have formed the view."""
         for node in self.nodes:
             node.start()
-        self.settle()
+        listed = self.settle().status()["nodes"]
+        self.await_coordinator(max((node["weight"], node["name"]) for node in listed)[1])
         return self
 
     def settle(self, nodes=None, timeout=20):

@@ -67,7 +67,7 @@ def test_a_config_file_as_windows_saves_it(make_cluster, tmp_path):
     node.options = ["--config", str(path)]
     node.start()
     wait_until(lambda: node.status().get("state") == "active", "the node")
-    assert 7 in node.status()["nodes"][0]
+    assert node.status()["nodes"][0]["weight"] == 7
 
 
 @pytest.mark.parametrize("line, directory", [
