@@ -69,15 +69,24 @@ static bool can_receive(const struct end *e)
     return !(from->cut >> to->index & 1) && !from->off && !to->off && !to->paused && !e->deaf;
 }
 
+static void shut(struct end *e, enum segment_kind kind)
+{
+    e->closed = true;
+    drop_inbound(e);
+    push(e->far, kind, (struct bytes){0}, (struct span){0});
+}
+
 static void hand_over(struct end *e, enum segment_kind kind, struct bytes data)
 {
     struct connection *c = e->connection;
     if (kind == SEGMENT_OPEN) {
         c->accepted = machine_accept(c->callee, e);
-        if (!c->accepted)
-            network_abort(e);
+        if (!c->accepted) {
+            drop_inbound(e->far);
+            shut(e, SEGMENT_RESET);
+        }
     } else if (!e->handlers) {
-        network_close(e);
+        shut(e, SEGMENT_END);
     } else if (kind == SEGMENT_DATA) {
         e->handlers->on_data(e, data);
     } else {
@@ -131,9 +140,7 @@ void network_send(struct end *e, struct bytes data)
 
 static void close_with(struct end *e, enum segment_kind kind)
 {
-    e->closed = true;
-    drop_inbound(e);
-    push(e->far, kind, (struct bytes){0}, (struct span){0});
+    shut(e, kind);
     free_if_over(e->connection);
 }
 

@@ -37,7 +37,7 @@ const char *event_kind_name(enum event_kind kind)
 static bool is_word(struct bytes text, size_t most)
 {
     for (size_t i = 0; i < text.size; i++)
-        if (!isalnum((unsigned char)text.data[i]) && !memchr(".-_", text.data[i], 3))
+        if (!isalnum((unsigned char)text.data[i]) && !(text.data[i] && strchr(".-_", text.data[i])))
             return false;
     return text.size > 0 && text.size <= most;
 }

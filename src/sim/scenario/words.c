@@ -58,10 +58,11 @@ bool words_expected(struct words *w, const char *what)
 
 bool words_settle(struct words *w, bool good, const char *what)
 {
-    if (!good)
-        return words_expected(w, what);
-    words_take(w);
-    return true;
+    if (good)
+        words_take(w);
+    else
+        words_expected(w, what);
+    return good;
 }
 
 bool words_end(struct words *w)
