@@ -14,7 +14,7 @@ from results import Samples, make_report, markdown, show
 from systems import SYSTEMS, Settings, System
 
 EXAMPLES = """examples:
-  ./run bench                                      everything, in about four minutes
+  ./run bench                                      everything, in about six minutes
   ./run bench latency --systems baton,floor        one row, for tuning
   ./run bench handoffs --node-options='--mutex voting'
   ./run bench gnss, ./run bench time               the other benchmarks, with their own options
