@@ -232,12 +232,18 @@ static node_set unsound(const struct views *v)
     return nodes;
 }
 
-static bool any_link_broken(const struct views *v)
+/* Whether a link has failed, and a new view of the same members may mend it. Not while one of them
+ * has yet to speak in this view: the others may know that it is gone, and would find the next view
+ * broken too, as fast as it could be made. */
+static bool is_worth_retrying(const struct views *v)
 {
-    NODE_SET_EACH (slot, v->view.members & links_reach(v->links))
-        if (v->stances[slot].epoch == v->view.epoch && v->stances[slot].broken)
-            return true;
-    return false;
+    node_set broken = 0;
+    NODE_SET_EACH (slot, v->view.members) {
+        if (v->stances[slot].epoch != v->view.epoch)
+            return false;
+        broken |= v->stances[slot].broken;
+    }
+    return broken != 0;
 }
 
 /* Returns whether a view is wanted. */
@@ -250,7 +256,7 @@ static bool propose(struct views *v, node_set prepared)
     node_set staying = staying_voters(v);
     node_set sound = links_present(v->links, &v->view) & ~unsound(v);
     node_set members = workable(v, (sound | prepared) & staying);
-    if (views_coordinating(v) && members == v->view.members && !any_link_broken(v))
+    if (views_coordinating(v) && members == v->view.members && !is_worth_retrying(v))
         return false;
     if (!views_is_majority(v, members))
         members = workable(v, staying);

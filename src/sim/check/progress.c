@@ -109,6 +109,8 @@ static const char *awaits(struct world *w, void *self)
     if (mono_since(w->now, p->steady_since).ns < STEADY_TIMEOUTS * w->settings.failure_timeout.ns)
         return "the view keeps changing";
     if (!p->prober) {
+        if (coordinator->node->consensus.own[PROPOSE_LIMITS].encoded.size > 0)
+            return "the coordinator's limits are not recorded";
         p->prober = user_add(w, "prober", NULL);
         p->prober->on_outcome = on_outcome;
         p->prober->context = p;

@@ -6,6 +6,10 @@
 
 #include "sim/parts.h"
 
+/* Views in a row that never become active. The decree remembers who attended only the last 64, and
+ * past those the table is given up. */
+enum { FRUITLESS_MAX = 24 };
+
 struct survival {
     uint64_t proven[NODES_MAX]; /* The incarnation in which each was last in an active view. */
     node_set voters;            /* In the last active view. */
@@ -43,6 +47,9 @@ static void on_turn(struct world *w, void *self, struct machine *m)
     if (view->epoch > s->started_epoch) {
         s->started_epoch = view->epoch;
         on_view(w, s, &n->consensus.decree);
+        if (view->epoch - s->active_epoch > FRUITLESS_MAX)
+            world_fail(w, "survival: no view from %" PRIu64 " to %" PRIu64 " was active",
+                       s->active_epoch + 1, view->epoch - 1);
     }
     if (n->ledger.phase != LEDGER_ACTIVE)
         return;
