@@ -1,9 +1,19 @@
 #include "cluster/mesh.h"
 
+/* The members could hear each other when the view was made, and count as doing so until they speak
+ * in it. What they said in the last view would favour that one's members, and two sets of members
+ * could take turns for ever. */
+static node_set hears(const struct views *v, int slot)
+{
+    const struct stance *stance = &v->stances[slot];
+    bool sound = v->member && set_has(v->view.members & ~views_broken(v), slot);
+    return sound && stance->epoch < v->view.epoch ? stance->hears | v->view.members : stance->hears;
+}
+
 static bool is_meshed(const struct views *v, node_set others)
 {
     NODE_SET_EACH (slot, others)
-        if (!set_covers(v->stances[slot].hears | set_of(slot), others))
+        if (!set_covers(hears(v, slot) | set_of(slot), others))
             return false;
     return true;
 }
