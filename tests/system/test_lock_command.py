@@ -67,6 +67,16 @@ def test_the_command_inherits_what_it_would_have_without_baton(single):
         assert (locked.returncode, locked.stdout) == (0, plain.stdout)
 
 
+def test_a_stopped_process_of_the_calling_script_is_left_alone(single):
+    """As under cron, no shell with job control stands above the script's process group."""
+    script = """sleep 100 & trap "kill -KILL $!" EXIT; kill -STOP $!
+        until grep -q stopped /proc/$!/status; do sleep 0.01; done
+        "$0" lock x true; grep State /proc/$!/status"""
+    done = subprocess.run(["sh", "-c", script, BATON], env=single.env, start_new_session=True,
+                          capture_output=True, text=True, timeout=30)
+    assert (done.returncode, done.stdout) == (0, "State:\tT (stopped)\n")
+
+
 def test_nested_locks_extend_the_owner(single, spawn):
     job = spawn(single, "lock", "outer", BATON, "lock", "--value", "note", "inner", "-c",
                 "echo $BATON_OWNER; cat")
@@ -160,8 +170,10 @@ def test_the_command_dies_when_both_processes_are_killed(single, spawn):
 def test_a_kill_by_name_spares_the_guardian(single, spawn, pattern):
     holder = spawn(single, "lock", "--ttl=60s", "x", "sh", "-c", "sleep 100 & echo $!; wait",
                    "nightly")
-    successor = start_successor(spawn, single, holder.numbers())
-    subprocess.run(["pkill", "-KILL", "--session", str(holder.pid), *pattern], check=True)
+    pids = holder.numbers()
+    successor = start_successor(spawn, single, pids)
+    sessions = f"{holder.pid},{os.getsid(parent_of(parent_of(pids[0])))}"
+    subprocess.run(["pkill", "-KILL", "--session", sessions, *pattern], check=True)
     successor.wait(timeout=10)
     assert_found_none(successor)
 

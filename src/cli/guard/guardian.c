@@ -73,6 +73,17 @@ static bool export_grant(const struct contender *holder)
            setenv("BATON_OWNER", holder->owner, true) == 0;
 }
 
+/* We leave for a session of our own. Otherwise, under cron, the command's exit would seem to orphan
+ * the caller's group, and if any member were stopped the kernel would send HUP to all of them. The
+ * leader of a group may not leave, so we first join a group that is made for the purpose. */
+static bool part_from_command(const struct guardian *g)
+{
+    if (g->job.group && (setpgid(g->command, g->command) != 0 || setpgid(0, g->command) != 0 ||
+                         setpgid(g->command, g->job.group) != 0))
+        return false;
+    return setsid() > 0;
+}
+
 /* The command belongs in the caller's process group, where it has the terminal. It waits at a gate
  * until it is there and we are not: a KILL or STOP for the whole job must not reach us too. */
 static bool start_command(struct guardian *g)
@@ -89,7 +100,7 @@ static bool start_command(struct guardian *g)
     }
     g->command = pid;
     g->run_until = mono_add(os_now(), g->job.max_run);
-    bool placed = (g->job.group ? setpgid(pid, g->job.group) : setpgid(0, 0)) == 0;
+    bool placed = part_from_command(g);
     /* We may have been paused for any length of time since the grant. */
     if (!placed || !mono_before(os_now(), lease_stop_time(&g->holder->lease)) ||
         write(gate[1], "", 1) != 1)
