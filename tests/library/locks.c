@@ -87,10 +87,10 @@ void try_lock(struct baton *b)
     for (;;) {
         int64_t token;
         enum baton_status status = baton_lock(b, "x", 0, NULL, &token);
+        if (status == BATON_OK) /* First: the test may stop the node once it hears from us. */
+            OK(baton_unlock(b, token));
         printf("%d ", status);
         say(status == BATON_OK ? "granted" : baton_error());
-        if (status == BATON_OK)
-            OK(baton_unlock(b, token));
         if (getchar() == EOF)
             return;
     }
